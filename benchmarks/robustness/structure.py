@@ -14,7 +14,7 @@ from common import atlas, real, show
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 import techrep
-from techrep.clustering import leiden
+from techrep.clustering import embedding, neighbours
 from techrep.consensus.verdicts import mixing
 from techrep.generate import generate_cells
 from techrep.steps.aggregate import Robustness
@@ -125,20 +125,20 @@ def known() -> None:
 
 
 def shortcut() -> None:
-    """The approximate neighbour search of large data sets, against the exact one."""
-    adata = techrep.read_counts(atlas(20_000))
+    """The sampled PCA and approximate neighbour search of large data sets, against the full ones."""
+    adata = techrep.read_counts(atlas(40_000))
     results = {"approximate": techrep.robustness(adata, replicates=20)}
-    leiden.MAX_EXACT_CELLS = adata.n_obs
-    results["exact"] = techrep.robustness(adata, replicates=20)
+    neighbours.MAX_EXACT_CELLS, embedding.MOST_THINNING = adata.n_obs, 1
+    results["full"] = techrep.robustness(adata, replicates=20)
     rows = [
         {
-            "search": search,
+            "PCA and search": search,
             "answer": result.summary["answer"],
             "consensus against the types": adjusted_rand_score(adata.obs["type"], result.cell_scores["consensus"]),
         }
         for search, result in results.items()
     ]
-    show("20,000 generated cells, 20 replicates", rows)
+    show("40,000 generated cells, 20 replicates", rows)
 
 
 if __name__ == "__main__":

@@ -146,7 +146,7 @@ def robustness(
     max_k: int | None = None,
     normalise: str = "library",
     centre_depth: bool = True,
-    variable_genes: int = 2000,
+    variable_genes: int | None = None,
     components: int = 30,
     neighbours: int = 15,
     integrate: str | None = None,

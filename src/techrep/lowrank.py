@@ -32,6 +32,9 @@ class CentredMatrix:
         product -= self.column_factors @ (self.row_factors.T @ right)
         return product
 
+    def rows(self, chosen: np.ndarray) -> "CentredMatrix":
+        return CentredMatrix(self.sparse[chosen], self.row_factors[chosen], self.column_factors)
+
     def _by_panel(self, right: np.ndarray, height: int, *, transposed: bool) -> np.ndarray:
         width = right.shape[1]
         padded = right if width == PANEL else np.pad(right, ((0, 0), (0, -width % PANEL if width else PANEL)))
@@ -45,13 +48,18 @@ class CentredMatrix:
 
 
 def principal_components(
-    matrix: CentredMatrix, rank: int, rng: np.random.Generator, *, iterations: int
+    matrix: CentredMatrix, rank: int, rng: np.random.Generator, *, iterations: int, thinning: int = 1
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows' scores on the leading components, and the singular values, by randomised subspace iteration."""
+    """The rows' scores on the leading components, and the singular values, by randomised subspace iteration.
+
+    All iterations but the last see only one row in `thinning`.
+    """
+    n_rows = matrix.sparse.shape[0]
+    sample = matrix.rows(np.sort(rng.permutation(n_rows)[::thinning])) if thinning > 1 else matrix
     width = min(-(-(rank + OVERSAMPLING) // PANEL) * PANEL, *matrix.sparse.shape)
     basis = rng.standard_normal((matrix.sparse.shape[1], width), dtype=np.float32)
-    for _ in range(iterations):
-        basis = np.linalg.qr(matrix.transposed_times(matrix.times(basis)))[0]
+    for seen in (*[sample] * (iterations - 1), matrix):
+        basis = np.linalg.qr(seen.transposed_times(seen.times(basis)))[0]
     scores = matrix.times(basis)
     energies, rotation = np.linalg.eigh((scores.T @ scores).astype(np.float64))
     leading = rotation[:, ::-1][:, :rank].astype(np.float32)

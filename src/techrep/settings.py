@@ -67,7 +67,7 @@ class ClusterSettings:
     max_k: int | None = None
     normalise: str = "library"
     centre_depth: bool = True
-    variable_genes: int = 2000
+    variable_genes: int | None = None
     components: int = 30
     neighbours: int = 15
     integrate: str | None = None
@@ -145,6 +145,11 @@ class AggregateSettings:
         _one_of("linkage", self.linkage, LINKAGES)
         _one_of("choose", self.choose or CHOICES[0], CHOICES)
         _one_of("figures", self.figures or "pdf", ("pdf", "svg"))
+
+
+def default_variable_genes(n_cells: int) -> int:
+    """With few cells, further genes add more noise than signal to the components."""
+    return min(max(4 * n_cells, 500), 2_000)
 
 
 def settings_from(kind: type[Settings], options: Mapping[str, Any]) -> Settings:

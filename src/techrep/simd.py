@@ -45,6 +45,23 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> 
     return builder.bitcast(builder.gep(first, [offset]), _VECTOR.as_pointer())
 
 
+def _in_every_lane(builder: Any, value: Any) -> Any:
+    first_lane = builder.insert_element(_VECTOR(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first_lane, first_lane, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+@intrinsic
+def lanes_below(_: Any, values: Any, at: Any, limit: Any) -> Any:
+    """One bit for each of values[at:][:LANES], set where it is below the limit."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = builder.load(_address(context, builder, signature.args[0], *arguments[0:2]), align=4)
+        below = builder.fcmp_ordered("<", vector, _in_every_lane(builder, arguments[2]))
+        return builder.zext(builder.bitcast(below, ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(values, types.intp, types.float32), generate
+
+
 @intrinsic
 def add_scaled(_: Any, target: Any, target_at: Any, source: Any, source_at: Any, factor: Any) -> Any:
     """target[target_at:][:LANES] += factor * source[source_at:][:LANES]"""
@@ -52,8 +69,7 @@ def add_scaled(_: Any, target: Any, target_at: Any, source: Any, source_at: Any,
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         into = _address(context, builder, signature.args[0], *arguments[0:2])
         added = builder.load(_address(context, builder, signature.args[2], *arguments[2:4]), align=4)
-        first_lane = builder.insert_element(_VECTOR(None), arguments[4], ir.IntType(32)(0))
-        factors = builder.shuffle_vector(first_lane, first_lane, ir.VectorType(ir.IntType(32), LANES)(None))
+        factors = _in_every_lane(builder, arguments[4])
         total = builder.fadd(builder.load(into, align=4), builder.fmul(factors, added, flags=_FAST), flags=_FAST)
         builder.store(total, into, align=4)
 
@@ -61,20 +77,37 @@ def add_scaled(_: Any, target: Any, target_at: Any, source: Any, source_at: Any,
 
 
 @intrinsic
-def dot(_: Any, left: Any, left_at: Any, right: Any, right_at: Any) -> Any:
-    """The sum of the products of left[left_at:][:LANES] and right[right_at:][:LANES], and that of the positive ones."""
+def dot(_: Any, left: Any, left_at: Any, right: Any, right_at: Any, length: Any) -> Any:
+    """The sum of the products of left[left_at:][:length] and right[right_at:][:length], and that of the positive ones.
+
+    The length is a constant multiple of LANES.
+    """
+    if not isinstance(length, types.IntegerLiteral):
+        return None
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = builder.load(_address(context, builder, signature.args[0], *arguments[0:2]), align=4)
-        second = builder.load(_address(context, builder, signature.args[2], *arguments[2:4]), align=4)
-        products = builder.fmul(first, second, flags=_FAST)
-        positive = builder.select(builder.fcmp_ordered(">", products, _VECTOR(None)), products, _VECTOR(None))
-        reduction = ir.FunctionType(ir.FloatType(), [ir.FloatType(), _VECTOR])
-        add_lanes = cgutils.get_or_insert_function(builder.module, reduction, f"llvm.vector.reduce.fadd.v{LANES}f32")
-        sums = [builder.call(add_lanes, [ir.FloatType()(0), lanes], fastmath=_FAST) for lanes in (products, positive)]
-        return context.make_tuple(builder, signature.return_type, sums)
+        starts = [_address(context, builder, signature.args[at], *arguments[at : at + 2]) for at in (0, 2)]
+        every = positive = _VECTOR(None)
+        for vector in range(length.literal_value // LANES):
+            factors = [builder.load(builder.gep(start, [ir.IntType(32)(vector)]), align=4) for start in starts]
+            products = builder.fmul(*factors, flags=_FAST)
+            above = builder.fcmp_ordered(">", products, _VECTOR(None), flags=_FAST)
+            every = builder.fadd(every, products, flags=_FAST)
+            positive = builder.fadd(positive, builder.select(above, products, _VECTOR(None)), flags=_FAST)
+        # Both sums are folded in one vector, which takes half the shuffles of folding each.
+        width = LANES
+        while width > 1:
+            width //= 2
+            halves = [
+                [*range(first, first + width), *range(first + 2 * width, first + 3 * width)] for first in (0, width)
+            ]
+            lanes = [ir.VectorType(ir.IntType(32), 2 * width)(half) for half in halves]
+            every = positive = builder.fadd(*(builder.shuffle_vector(every, positive, half) for half in lanes))
+        return context.make_tuple(
+            builder, signature.return_type, [builder.extract_element(every, ir.IntType(32)(at)) for at in (0, 1)]
+        )
 
-    return types.UniTuple(types.float32, 2)(left, types.intp, right, types.intp), generate
+    return types.UniTuple(types.float32, 2)(left, types.intp, right, types.intp, length), generate
 
 
 @njit(cache=True, error_model="numpy", forceinline=True)

@@ -44,12 +44,6 @@ def gene_sums(counts: csr_array, scale: np.ndarray | None = None) -> np.ndarray:
     return sums.T
 
 
-def pearson_dispersion(counts: csr_array, depth: np.ndarray, share: np.ndarray) -> np.ndarray:
-    """Each gene's variance about depth * share, as a multiple of the Poisson's."""
-    squares = gene_sums(counts, depth**-0.5)[2]
-    return (squares / np.maximum(share, 1e-300) - share * depth.sum()) / max(len(depth) - 1, 1)
-
-
 @njit(cache=True)
 def _cell_totals(starts: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.array([values[starts[cell] : starts[cell + 1]].sum() for cell in range(len(starts) - 1)], np.float64)

@@ -2,29 +2,49 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import NearestNeighbors
 
 import techrep
-from techrep.clustering import leiden
 from techrep.clustering.embedding import adjusted_cpm_scale, embed, variable_genes
+from techrep.clustering.leiden import neighbour_graph
+from techrep.clustering.neighbours import nearest_neighbours
+from techrep.dispersion import gene_spread
 from techrep.generate import generate_cells
 from techrep.sparse import cell_totals
 
 
-def test_genes_and_components_equal_scanpys(real):
+def test_dispersions_equal_the_variance_of_scanpys_pearson_residuals(real):
     import scanpy
 
     adata = real("pbmc3k")[:900]
     adata = adata[:, adata.X.getnnz(axis=0) >= 3].copy()
     counts = sparse.csr_array(adata.X.copy())
+    scanpy.experimental.pp.normalize_pearson_residuals(adata, theta=np.inf, clip=np.inf)
+    expected = (adata.X**2).sum(axis=0) / (adata.n_obs - 1)
+    np.testing.assert_allclose(gene_spread(counts, cell_totals(counts) / 7).dispersion, expected, rtol=1e-4)
+
+
+def test_markers_are_picked_over_weak_genes_that_vary_by_chance():
+    rng = np.random.default_rng(0)
+    levels = np.tile(np.append(np.ones(20), np.full(3_000, 0.02)), (400, 1))
+    levels[:200, :10] = levels[200:, 10:20] = 3
+    counts = sparse.csr_array(rng.poisson(levels).astype(np.int32))
+    assert variable_genes(counts, 1 / cell_totals(counts), 20).tolist() == list(range(20))
+
+
+def test_components_equal_those_of_scanpys_values(real):
+    import scanpy
+
+    adata = real("pbmc3k")[:900].copy()
+    counts = sparse.csr_array(adata.X.copy())
     scanpy.pp.normalize_total(adata)
     scanpy.pp.log1p(adata)
-    scanpy.pp.highly_variable_genes(adata, n_top_genes=2000)
-    genes = variable_genes(counts, np.median(cell_totals(counts)) / cell_totals(counts), 2000)
-    assert adata.var["highly_variable"].iloc[genes].mean() > 0.995
-
+    genes = variable_genes(counts, 1 / cell_totals(counts), 2000)
     values = adata.X[:, genes].toarray()
     values = np.minimum((values - values.mean(axis=0)) / values.std(axis=0), 10)
     left, singular, _ = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
@@ -53,9 +73,38 @@ def test_adjusted_cpm():
 def test_neighbours_against_exact_search(n_cells, recall):
     rng = np.random.default_rng(0)
     points = rng.normal(0, 3, (10, 30))[rng.integers(10, size=n_cells)] + rng.normal(size=(n_cells, 30))
-    found = leiden.nearest_neighbours(points, 15, rng)[:500]
+    found = nearest_neighbours(points, 15, rng)[:500]
     exact = NearestNeighbors(n_neighbors=15).fit(points).kneighbors(points[:500], return_distance=False)
     assert np.mean([len(set(ours) & set(theirs)) for ours, theirs in zip(found, exact, strict=True)]) / 15 > recall
+
+
+@settings(max_examples=50, derandomize=True, deadline=None)
+@given(st.integers(2, 60), st.integers(2, 20), st.integers(1, 5), st.integers(0, 2**32))
+def test_the_graph_has_the_jaccard_index_of_each_pair_of_neighbours(n_cells, n_neighbours, width, seed):
+    rng = np.random.default_rng(seed)
+    points = rng.integers(-4, 5, (n_cells, width))
+    found = nearest_neighbours(points, n_neighbours, rng)
+    distances = ((points[:, None] - points) ** 2).sum(axis=2)
+    assert (found == np.argsort(distances, axis=1, kind="stable")[:, :n_neighbours]).all()
+
+    near = [set(row) for row in found.tolist()]
+    expected = {
+        (min(cell, other), max(cell, other)): len(own & near[other]) / len(own | near[other])
+        for cell, own in enumerate(near)
+        for other in own - {cell}
+    }
+    graph, weights = neighbour_graph(found)
+    assert graph.ecount() == len(expected)
+    assert dict(zip(graph.get_edgelist(), weights, strict=True)) == pytest.approx(expected)
+
+
+def test_a_sample_of_the_cells_in_early_iterations_keeps_a_rare_type():
+    adata = generate_cells([12_000, 7_950, 50], genes=300, depth=600, marker_share=0.1)
+    counts, rng = sparse.csr_array(adata.X), np.random.default_rng(0)
+    ours = embed(counts, None, rng, n_genes=300, n_components=2, centre_depth=False)
+    values = np.log1p(counts.toarray() * (np.median(cell_totals(counts)) / cell_totals(counts))[:, None])
+    exact = PCA(2).fit_transform(np.minimum((values - values.mean(axis=0)) / values.std(axis=0), 10))
+    assert (np.abs(np.corrcoef(ours.T, exact.T).diagonal(2)) > 0.99).all()
 
 
 @pytest.mark.parametrize(

@@ -83,6 +83,11 @@ def test_real_structure_survives(real):
     assert adjusted_rand_score(lines.obs["label"], techrep.robustness(lines, replicates=30).cuts["k3"]) >= 0.95
 
 
+def test_cell_lines_without_spike_ins_are_kept_apart(real):
+    lines = real("mixology_dropseq_3cl")
+    assert adjusted_rand_score(lines.obs["label"], techrep.robustness(lines).cuts["k3"]) >= 0.9
+
+
 def test_a_rare_type_is_robust():
     adata = generate_cells([1200, 1000, 770, 30], seed=4)
     techrep.robustness(adata, replicates=12)

@@ -73,7 +73,9 @@ clustering = together(
     click.option(
         "--centre-depth/--no-centre-depth", default=True, help="Take out what depth alone does to log counts."
     ),
-    click.option("--variable-genes", default=_CLUSTER.variable_genes, help="Genes that enter the PCA."),
+    click.option(
+        "--variable-genes", type=int, help="Genes that enter the PCA; by default 4 per cell, from 500 to 2,000."
+    ),
     click.option("--components", default=_CLUSTER.components, help="Principal components to keep."),
     click.option("--neighbours", default=_CLUSTER.neighbours, help="Size of each neighbourhood, for Leiden."),
     click.option("--integrate", metavar="COLUMN", help="Correct for this column with Harmony, in every replicate."),

@@ -4,12 +4,16 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 
+from techrep.dispersion import gene_spread, most_variable
 from techrep.lowrank import CentredMatrix, principal_components
 from techrep.sparse import cell_totals, compiled_parts, gene_sums, select_genes, unsigned
 
-MEAN_BINS = 20
+MIN_DETECTING_CELLS = 3
 CLIP = 10.0
 SUBSPACE_ITERATIONS = 4
+# In large data, the early iterations take a sample of the cells.
+LEAST_SAMPLED_CELLS = 10_000
+MOST_THINNING = 4
 DEPTH_KNOTS = 8
 MOST_SHARE_OF_DEPTH = 0.001
 _CELLS_FOR_SHARES = 500
@@ -23,21 +27,10 @@ def adjusted_cpm_scale(counts: csr_array) -> np.ndarray:
 
 
 def variable_genes(counts: csr_array, scale: np.ndarray, n_genes: int) -> np.ndarray:
-    """The genes whose variance over mean is highest among genes of like mean (Satija et al. 2015)."""
-    _, sums, squares = gene_sums(counts, scale)
-    means = sums / len(scale)
-    variances = squares / len(scale) - means**2
-    genes = np.flatnonzero(variances > 1e-9 * means**2)
-    if len(genes) <= n_genes:
-        return genes
-    dispersion, level = np.log(variances[genes] / means[genes]), np.log1p(means[genes])
-    bins = np.digitize(level, np.linspace(level.min(), level.max(), MEAN_BINS + 1)[1:-1])
-    in_bin = np.bincount(bins)[bins]
-    centred = dispersion - np.bincount(bins, dispersion)[bins] / in_bin
-    spread = np.sqrt(np.bincount(bins, centred**2)[bins] / np.maximum(in_bin - 1, 1))
-    # A gene alone in its bin has nothing to be compared with, and counts as one standard deviation up.
-    standardised = np.divide(centred, spread, out=np.ones(len(genes)), where=spread > 0)
-    return np.sort(genes[np.argsort(-standardised, kind="stable")[:n_genes]])
+    """The genes with the clearest variance beyond molecule sampling."""
+    spread = gene_spread(counts, 1 / np.maximum(scale, 1e-12))
+    eligible = (spread.detected >= MIN_DETECTING_CELLS) & (spread.dispersion > 1e-6)
+    return most_variable(spread, eligible, len(scale), n_genes)
 
 
 def steady_depth(counts: csr_array) -> np.ndarray:
@@ -89,7 +82,8 @@ def embed(
         cell_factors = np.hstack([cell_factors, cells])
         gene_factors = np.hstack([gene_factors, by_depth * inverse_sd[:, None]])
     centred = CentredMatrix(values, cell_factors.astype(np.float32), gene_factors.astype(np.float32))
-    return principal_components(centred, n_components, rng, iterations=SUBSPACE_ITERATIONS)[0]
+    thinning = min(len(depth) // LEAST_SAMPLED_CELLS, MOST_THINNING)
+    return principal_components(centred, n_components, rng, iterations=SUBSPACE_ITERATIONS, thinning=thinning)[0]
 
 
 def _log_normalised(counts: csr_array, scale: np.ndarray, genes: np.ndarray) -> tuple[csr_array, np.ndarray]:

@@ -3,44 +3,28 @@
 import random
 from collections.abc import Sequence
 
-import faiss
 import igraph
 import numpy as np
-from scipy.sparse import csr_array, triu
+from numba import njit
 
-# Up to this many cells the neighbours are exact. Past it they are searched in the nearest few of many k-means cells.
-MAX_EXACT_CELLS = 8_000
-CELLS_PER_LIST = 250
-LISTS_SEARCHED = 8
+from techrep.clustering.neighbours import nearest_neighbours
+
 ITERATIONS = 2
-
-
-def nearest_neighbours(points: np.ndarray, n_neighbours: int, rng: np.random.Generator) -> np.ndarray:
-    """For each point, its nearest points by Euclidean distance, itself included; -1 where too few were found."""
-    # Whole vectors of 16 coordinates, and half precision in the lists, each make the search about a third faster.
-    points = np.pad(points, ((0, 0), (0, -points.shape[1] % 16))).astype(np.float32, order="C")
-    if len(points) <= MAX_EXACT_CELLS:
-        return faiss.knn(points, points, min(n_neighbours, len(points)))[1]
-    width, n_lists = points.shape[1], len(points) // CELLS_PER_LIST
-    index = faiss.IndexIVFScalarQuantizer(faiss.IndexFlatL2(width), width, n_lists, faiss.ScalarQuantizer.QT_fp16)
-    index.cp.niter, index.cp.max_points_per_centroid, index.cp.seed = 5, 40, int(rng.integers(2**31))
-    index.train(points)
-    index.add(points)
-    index.nprobe = LISTS_SEARCHED
-    return index.search(points, n_neighbours)[1]
+SORTING_COMPONENTS = 12
 
 
 def neighbour_graph(neighbours: np.ndarray) -> tuple[igraph.Graph, list[float]]:
-    """Join each cell to its neighbours. An edge weighs 2 where each is a neighbour of the other, else 1."""
-    cells, places = np.nonzero(neighbours >= 0)
-    directed = csr_array((np.ones(len(cells)), (cells, neighbours[cells, places])), shape=(len(neighbours),) * 2)
-    edges = triu(directed + directed.T, k=1).tocoo()
-    return igraph.Graph(len(neighbours), zip(edges.row.tolist(), edges.col.tolist(), strict=True)), edges.data.tolist()
+    """Join each cell to its neighbours. An edge weighs the Jaccard index of its two cells' neighbourhoods."""
+    first, second, weights = _edges(neighbours)
+    # igraph reads an iterator several times faster than an array.
+    return igraph.Graph(len(neighbours), zip(first.data, second.data, strict=True)), weights.tolist()
 
 
 def leiden(points: np.ndarray, n_neighbours: int, resolutions: Sequence[float], rng: np.random.Generator) -> np.ndarray:
     """One row of labels for each resolution, all from one graph."""
-    graph, weights = neighbour_graph(nearest_neighbours(points, n_neighbours, rng))
+    # With like cells side by side in memory, Leiden is a third faster on a large graph.
+    order = np.lexsort(points[:, :SORTING_COMPONENTS].T[::-1] > 0)
+    graph, weights = neighbour_graph(nearest_neighbours(points[order], n_neighbours, rng))
     seed = int(rng.integers(2**63))
     labels = []
     try:
@@ -51,4 +35,27 @@ def leiden(points: np.ndarray, n_neighbours: int, resolutions: Sequence[float], 
             labels.append(found.membership)
     finally:
         igraph.set_random_number_generator(random)
-    return np.array(labels, np.int32)
+    return np.array(labels, np.int32)[:, np.argsort(order)]
+
+
+@njit(cache=True)
+def _edges(neighbours: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    first, second = np.empty(neighbours.size, np.int32), np.empty(neighbours.size, np.int32)
+    weights, at = np.empty(neighbours.size), 0
+    # The last place takes the marks of -1.
+    near = np.zeros(len(neighbours) + 1, np.bool_)
+    for cell, own in enumerate(neighbours):
+        near[own] = True
+        near[-1] = False
+        for other in own:
+            if other < 0 or other == cell:
+                continue
+            shared, mutual = 0, False
+            for theirs in neighbours[other]:
+                shared += near[theirs]
+                mutual |= theirs == cell
+            if shared and (cell < other or not mutual):
+                first[at], second[at], weights[at] = cell, other, shared / (2 * len(own) - shared)
+                at += 1
+        near[own] = False
+    return first[:at], second[:at], weights[:at]

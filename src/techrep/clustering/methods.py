@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 from techrep.clustering import partitions
 from techrep.clustering.embedding import adjusted_cpm_scale, embed
 from techrep.errors import InputError
-from techrep.settings import ClusterSettings
+from techrep.settings import ClusterSettings, default_variable_genes
 
 PUBLISHED = ("raceid2", "backspin", "sc3")
 _BYTES_PER_COUNT = 16
@@ -48,7 +48,7 @@ def components(
         counts,
         cell_scale(counts, settings),
         rng,
-        n_genes=settings.variable_genes,
+        n_genes=settings.variable_genes or default_variable_genes(counts.shape[0]),
         n_components=settings.components,
         centre_depth=settings.centre_depth,
     )

@@ -12,9 +12,9 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 
+from techrep.dispersion import gene_spread
 from techrep.noise.structure import FLOOR, Structure, fit_structure
 from techrep.noise.technical import TechnicalNoise
-from techrep.sparse import pearson_dispersion
 
 # Spike-ins join after lysis and miss some noise. Wells of the same RNA differ by about 10% at any count, so
 # overdispersion that all abundant genes share counts as technical, up to that much.
@@ -96,12 +96,11 @@ def trust_in_count(
 
 
 def _shared_overdispersion(counts: csr_array, structure: Structure, fano: float) -> float:
-    depth, share = structure.depth.astype(np.float64), structure.share.astype(np.float64)
-    means = share * depth.mean()
+    means = structure.share * structure.depth.mean()
     abundant = means >= ABUNDANT_COUNT
     if not abundant.any():
         return 0.0
-    excess = (pearson_dispersion(counts, depth, share)[abundant] - fano) / means[abundant]
+    excess = (gene_spread(counts, structure.depth).dispersion[abundant] - fano) / means[abundant]
     return float(np.clip(np.median(excess), 0, MAX_SHARED_OVERDISPERSION))
 
 

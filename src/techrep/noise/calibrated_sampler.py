@@ -15,6 +15,7 @@ from techrep.simd import LANES, aligned, dot, on_stack
 
 # Past this many hits per cell, visiting all of a gene's zeros is cheaper than drawing which.
 VISIT_ALL_ABOVE = 0.7
+_WIDE = 2 * LANES
 
 
 def calibrated_sampler(
@@ -83,11 +84,10 @@ def _draw(
             batch = slice(first, min(first + BATCH, end))
             counts = observed[batch]
             for entry, gene in enumerate(of_gene[batch]):
-                level, ceiling = dot(positions, cell * width, genes, np.int64(gene) * width)
                 if width > LANES:
-                    more = dot(positions, cell * width + LANES, genes, np.int64(gene) * width + LANES)
-                    level, ceiling = level + more[0], ceiling + more[1]
-                means[entry], rates[entry] = level, ceiling
+                    means[entry], rates[entry] = dot(positions, cell * width, genes, np.int64(gene) * width, _WIDE)
+                else:
+                    means[entry], rates[entry] = dot(positions, cell * width, genes, np.int64(gene) * width, LANES)
                 bursts[entry], spreads[entry] = genes[gene, 0], genes[gene, 1]
                 visited[entry], shares[entry] = genes[gene, 2], genes[gene, 3]
             for entry in range(len(counts)):

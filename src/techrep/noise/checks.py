@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from techrep.dispersion import gene_spread
 from techrep.noise.technical import usable_spikes
-from techrep.sparse import cell_totals, gene_sums, pearson_dispersion
+from techrep.sparse import cell_totals
 
 # Weakly expressed genes vary little beyond the Poisson in molecules; in reads, amplification multiplies their variance.
 WEAK_MEANS = (0.25, 2.5)
@@ -20,13 +21,13 @@ MIN_GROUP_SHARE = 0.1
 
 def guess_units(counts: csr_array) -> tuple[str | None, float]:
     """ "umi", "reads" or None for unclear, and the median variance over mean of weak genes, which decides."""
-    depth, totals = np.maximum(cell_totals(counts), 1), gene_sums(counts)[1]
-    means = totals / len(depth)
+    spread = gene_spread(counts, np.maximum(cell_totals(counts), 1))
+    means = spread.totals / counts.shape[0]
     weak = np.flatnonzero((means >= WEAK_MEANS[0]) & (means <= WEAK_MEANS[1]))
     if len(weak) < MIN_WEAK_GENES:
         seen = np.flatnonzero(means > 0)
         weak = seen[np.argsort(np.abs(np.log(means[seen])), kind="stable")[:MIN_WEAK_GENES]]
-    dispersion = float(np.median(pearson_dispersion(counts, depth, totals / depth.sum())[weak]))
+    dispersion = float(np.median(spread.dispersion[weak]))
     return "umi" if dispersion < UMI_BELOW else "reads" if dispersion > READS_ABOVE else None, dispersion
 
 

@@ -6,8 +6,9 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 
+from techrep.dispersion import gene_spread, most_variable
 from techrep.lowrank import CentredMatrix, principal_components
-from techrep.sparse import cell_totals, compiled_parts, gene_sums, pearson_dispersion, select_genes
+from techrep.sparse import cell_totals, compiled_parts, gene_sums, select_genes
 
 # With four more numbers, a gene's loadings fill the sampler's two vectors.
 MAX_RANK = 28
@@ -42,10 +43,10 @@ def fit_structure(counts: csr_array, rng: np.random.Generator) -> Structure:
     """Keep the components of the standardised residuals that pass the edge of a random matrix's spectrum."""
     n_cells, n_genes = counts.shape
     depth = np.maximum(cell_totals(counts), 1)
-    detected, totals, _ = gene_sums(counts)
-    share = totals / depth.sum()
-    eligible = detected >= min(MIN_DETECTING_CELLS, n_cells / 5)
-    chosen = _most_variable(counts, depth, share, eligible)
+    spread = gene_spread(counts, depth)
+    share = spread.totals / depth.sum()
+    eligible = spread.detected >= min(MIN_DETECTING_CELLS, n_cells / 5)
+    chosen = most_variable(spread, eligible, n_cells, GENES_FOR_COMPONENTS)
     if len(chosen) < 2:
         empty = np.zeros((n_cells, 0)), np.zeros((n_genes, 0)), np.zeros(n_cells), np.zeros(0)
         return Structure(*_single(depth, share, *empty))
@@ -97,14 +98,6 @@ def separate_from_noise(singular_values: np.ndarray, n: int, g: int) -> tuple[fl
 
 def _single(*arrays: np.ndarray) -> list[np.ndarray]:
     return [array.astype(np.float32) for array in arrays]
-
-
-def _most_variable(counts: csr_array, depth: np.ndarray, share: np.ndarray, eligible: np.ndarray) -> np.ndarray:
-    genes = np.flatnonzero(eligible)
-    totals = share[genes] * depth.sum()
-    dispersion = pearson_dispersion(counts, depth, share)[genes]
-    evidence = (dispersion - 1) / np.sqrt(2 / len(depth) + 1 / totals)
-    return np.sort(genes[np.argsort(-evidence, kind="stable")[:GENES_FOR_COMPONENTS]])
 
 
 def _inverse_root(mean_squares: np.ndarray) -> np.ndarray:

@@ -1,7 +1,9 @@
 """Run one job for each replicate on several cores."""
 
+import ctypes
 import multiprocessing
 import os
+import platform
 import signal
 import sys
 import threading
@@ -20,6 +22,8 @@ from techrep.resources import available_memory, available_threads, require_memor
 
 Result = TypeVar("Result")
 _job: Callable[[int], Any]
+# From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 
 
 def count_workers(threads: int | None, bytes_each: float, what: str) -> int:
@@ -72,8 +76,17 @@ def _start_worker(job: Callable[[int], Any]) -> None:
     global _job
     _job = job
     threadpool_limits(1)
+    _keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()
+
+
+def _keep_freed_memory() -> None:
+    """Each replicate needs what the last one freed, and fresh pages from the kernel can cost a quarter of its time."""
+    if platform.libc_ver()[0] == "glibc":
+        set_option = ctypes.CDLL(None).mallopt
+        set_option(_M_MMAP_MAX, 0)
+        set_option(_M_TRIM_THRESHOLD, -1)
 
 
 def _run_job(replicate: int) -> Any:

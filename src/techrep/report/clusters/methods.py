@@ -5,6 +5,7 @@ from typing import Any
 from techrep import __version__
 from techrep.consensus import verdicts
 from techrep.report.words import counted, listed, sentences
+from techrep.settings import default_variable_genes
 from techrep.steps.aggregate import Robustness
 
 METHOD_NAMES = {
@@ -92,13 +93,14 @@ def _clustering(result: Robustness) -> str:
     how = f"{name}{k or ', with the number of clusters chosen by silhouette width'}"
     if method == "leiden":
         how = (
-            f"the Leiden algorithm (Traag et al. 2019) on a graph of {used['neighbours']} nearest neighbours, at "
-            f"resolution {used['resolution']:g}"
+            f"the Leiden algorithm (Traag et al. 2019) on a graph of {used['neighbours']} nearest neighbours with "
+            f"Jaccard weights, at resolution {used['resolution']:g}"
         )
     tried = [f"{value:g}" for value in result.resolutions["resolution"]] if len(result.resolutions) > 1 else []
+    genes = used["variable_genes"] or default_variable_genes(result.summary["cells"])
     return sentences(
         f"Each matrix was scaled to {_ADJUSTED_CPM if adjusted else 'the median library size'}, log-transformed and "
-        f"reduced to at most {used['components']} principal components of up to {used['variable_genes']:,} variable "
+        f"reduced to at most {used['components']} principal components of up to {genes:,} variable "
         f"genes{', with the expected effect of depth removed' if used['centre_depth'] and not adjusted else ''}.",
         used["integrate"] and f"These were corrected for {used['integrate']} with Harmony (Korsunsky et al. 2019).",
         f"Cells were clustered by {how}.",
