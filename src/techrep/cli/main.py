@@ -8,6 +8,7 @@ from importlib import import_module
 import click
 
 from techrep import __version__
+from techrep.cli.startup import with_libraries
 from techrep.errors import NotEnoughMemoryError, TechrepError
 
 COMMANDS = ("demo", "run", "fit", "simulate", "cluster", "aggregate", "markers", "glmm_de", "convert")
@@ -22,7 +23,9 @@ def techrep() -> None:
 
 
 for _name in COMMANDS:
-    techrep.add_command(import_module(f"techrep.cli.{_name}").command)
+    _command = import_module(f"techrep.cli.{_name}").command
+    _command.callback = with_libraries(_name, _command.callback)
+    techrep.add_command(_command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

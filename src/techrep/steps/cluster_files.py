@@ -6,14 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from anndata import AnnData
 from scipy.sparse import csr_array
 
 from techrep.errors import InputError, some
 from techrep.io.options import ReadOptions
 from techrep.io.replicates import read_replicate_record
-from techrep.io.spikes import find_spikes
 from techrep.noise.model import NoiseModel
 from techrep.settings import ClusterSettings
 from techrep.steps.cluster import Clustering, LabelFiles, compact, label_records, plan_clustering
@@ -43,7 +41,7 @@ def plan_from_files(
     if origin.pop("seed", seed) != seed:
         raise InputError(f"{paths[0]} was simulated with another seed than {seed}. Leave --seed out.")
     reading = replace(reading, keep_empty=True)
-    template = _genes(by_number[min(by_number)], reading, cells)
+    template = load_dataset([by_number[min(by_number)]], reading, cells).genes()
     numbers = sorted(by_number)
     counts_of = partial(_read_like, template, by_number, reading)
     simulated = [number for number in numbers if number] or numbers
@@ -86,18 +84,11 @@ def _number_files(paths: Sequence[Path]) -> tuple[dict[int, Path], dict[str, Any
     return dict(zip(numbers, paths, strict=True)), dict(origin)
 
 
-def _genes(path: Path, reading: ReadOptions, cells: Path | None = None) -> AnnData:
-    data = load_dataset([path], reading, cells)
-    genes = ~find_spikes(data.adata.var)[0]
-    counts = data.counts(np.ones(data.adata.n_obs, bool), genes)
-    return AnnData(counts, obs=data.adata.obs, var=data.adata.var[genes].copy())
-
-
 def _read_like(template: AnnData, by_number: dict[int, Path], reading: ReadOptions, replicate: int) -> csr_array:
     if replicate == min(by_number):
         return template.X
     path = by_number[replicate]
-    matrix = _genes(path, reading)
+    matrix = load_dataset([path], reading).genes()
     if matrix.obs_names.equals(template.obs_names):
         return matrix.X
     if len(unshared := matrix.obs_names.symmetric_difference(template.obs_names)):

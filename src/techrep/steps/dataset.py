@@ -16,6 +16,7 @@ from techrep.io.cells import annotate_cells, read_cell_ids
 from techrep.io.counts import as_counts, read_counts
 from techrep.io.labels import as_labels
 from techrep.io.options import ReadOptions
+from techrep.io.spikes import find_spikes
 from techrep.io.tables import find_column
 from techrep.noise.model import NoiseModel
 from techrep.sparse import select_genes
@@ -38,6 +39,12 @@ class Dataset:
         """The counts under these two masks, copied only if a mask leaves something out."""
         counts = csr_array(self.adata.X) if cells.all() else csr_array(self.adata.X)[np.flatnonzero(cells)]
         return counts if features.all() else select_genes(counts, np.flatnonzero(features))
+
+    def genes(self) -> AnnData:
+        """Every cell's genes, without the spike-ins."""
+        genes = ~find_spikes(self.adata.var)[0]
+        counts = self.counts(np.ones(self.adata.n_obs, bool), genes)
+        return AnnData(counts, obs=self.adata.obs, var=self.adata.var[genes].copy())
 
     def observed(self, model: NoiseModel) -> AnnData:
         """The kept cells' genes: the matrix that the model makes replicates of."""

@@ -13,7 +13,6 @@ from techrep.io.cells import annotate_cells, match_cells
 from techrep.io.labels import gather_labels
 from techrep.io.model import save_model
 from techrep.io.output import ResultFolder
-from techrep.io.spikes import find_spikes
 from techrep.noise.model import NoiseModel
 from techrep.progress import log
 from techrep.provenance import file_checksum, fingerprint
@@ -122,10 +121,8 @@ def aggregate_files(
 
 
 def _labelled_genes(data: Dataset, cells: pd.Index) -> AnnData:
-    rows = match_cells(cells, data.adata.obs_names, data.source)
-    genes = ~find_spikes(data.adata.var)[0]
-    counts = data.counts(np.ones(data.adata.n_obs, bool), genes)[rows]
-    return AnnData(counts, obs=data.adata.obs.iloc[rows].set_axis(cells), var=data.adata.var[genes].copy())
+    rows, genes = match_cells(cells, data.adata.obs_names, data.source), data.genes()
+    return AnnData(genes.X[rows], obs=genes.obs.iloc[rows].set_axis(cells), var=genes.var)
 
 
 def _annotations_checksum(obs: pd.DataFrame) -> int:
