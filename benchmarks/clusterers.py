@@ -1,13 +1,12 @@
 """Speed and accuracy of RaceID2, BackSPIN and SC3, as Markdown tables.
 
-    python benchmarks/clusterers.py [peer] [lines] [speed] [replicates]
+    python -m benchmarks.clusterers [peer] [lines] [speed] [replicates]
 
 All four run by default; `peer` needs backspinpy. Times are CPU seconds on one thread.
 """
 
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from dataclasses import replace
@@ -15,10 +14,13 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_limits
 
+from benchmarks.measuring import TECHREP, named_parts, show
+from benchmarks.robustness.common import CELLS
 from techrep.clustering import backspin, raceid2, sc3
 from techrep.clustering.parameters import BackSpinParameters, RaceId2Parameters, Sc3Parameters
 from techrep.io.counts import read_counts, write_counts
@@ -26,7 +28,6 @@ from techrep.io.options import ReadOptions
 from techrep.io.spikes import find_spikes
 from techrep.io.tables import read_table
 
-CELLS = Path(__file__).resolve().parents[2] / "shared" / "data" / "cells"
 CELL_LINES = ["mixology_celseq2_3cl", "mixology_dropseq_3cl"]
 
 
@@ -48,11 +49,8 @@ def run(method, parameters, counts, k=None, seed=0):
     return labels, time.process_time() - start
 
 
-def print_table(columns, rows):
-    print("|", " | ".join(columns), "|\n" + "|---" * len(columns) + "|")
-    for row in rows:
-        print("|", " | ".join(map(str, row)), "|", flush=True)
-    print()
+def print_table(title, columns, rows):
+    show(title, pd.DataFrame(rows, columns=columns))
 
 
 def beside_backspinpy(name, n_cells, depth):
@@ -81,7 +79,7 @@ def peer():
         ("zeisel2015", 1000, 5),
     ]
     columns = ["Data", "Cells", "Depth", "Clusters", "Labels that differ", "techrep (s)", "backspinpy (s)", "Faster"]
-    print_table(columns, (beside_backspinpy(*arguments) for arguments in inputs))
+    print_table("Beside backspinpy", columns, (beside_backspinpy(*arguments) for arguments in inputs))
 
 
 def lines():
@@ -101,7 +99,7 @@ def lines():
         ("RaceID2, `log_distances`, no outliers", raceid2, replace(logs, outliers=False)),
     ]
     rows = ([title, *(indices(*variant, name) for name in CELL_LINES)] for title, *variant in variants)
-    print_table(["Method", *(f"`{name}`" for name in CELL_LINES)], rows)
+    print_table("Three cell lines", ["Method", *(f"`{name}`" for name in CELL_LINES)], rows)
 
 
 def speed():
@@ -114,13 +112,15 @@ def speed():
     seven = "SC3, k = 7", sc3, Sc3Parameters(), 7
     cases = [(*each, name, 300) for each in (raceid, deep, seven) for name in ("zeisel2015", CELL_LINES[0])]
     cases += [(*raceid, "zeisel2015", None), (*deep, "zeisel2015", None), (*seven, "zeisel2015", 2000)]
-    print_table(["Method", "Data", "Cells", "Genes", "One clustering (s)"], (row(*case) for case in cases))
+    print_table(
+        "One clustering", ["Method", "Data", "Cells", "Genes", "One clustering (s)"], (row(*case) for case in cases)
+    )
 
 
 def replicates():
     def seconds(*arguments):
         before = sum(os.times()[2:4])
-        subprocess.run([sys.executable, "-m", "techrep", *map(str, arguments)], check=True)
+        subprocess.run([*TECHREP, *map(str, arguments)], check=True)
         return f"{sum(os.times()[2:4]) - before:.0f}"
 
     with tempfile.TemporaryDirectory() as folder:
@@ -136,7 +136,7 @@ def replicates():
             )
             for index, method in enumerate(["raceid2", "backspin --backspin-depth 5", "sc3 --k 7"])
         )
-        print_table(["`techrep cluster`, 300 cells of `zeisel2015`", "100 replicates (s)"], rows)
+        print_table("The whole command", ["`techrep cluster`, 300 cells of `zeisel2015`", "100 replicates (s)"], rows)
 
 
 def warm_up():
@@ -147,8 +147,8 @@ def warm_up():
 
 
 if __name__ == "__main__":
-    parts = {"peer": peer, "lines": lines, "speed": speed, "replicates": replicates}
+    parts = named_parts(peer, lines, speed, replicates)
     with threadpool_limits(1):
         warm_up()
-        for part in sys.argv[1:] or parts:
-            parts[part]()
+        for part in parts:
+            part()

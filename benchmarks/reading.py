@@ -1,6 +1,6 @@
 """CPU time and peak memory of the readers and writers, each beside the usual library call.
 
-    python benchmarks/reading.py SCRATCH_FOLDER
+    python -m benchmarks.reading SCRATCH_FOLDER
 
 The generated inputs (3 GB) stay in the folder for the next run. Every measurement has a fresh process.
 """
@@ -17,10 +17,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from benchmarks.measuring import DATA
 from techrep.io.counts import read_counts, write_counts
 from techrep.io.tables import read_table, write_table
 
-ZEISEL = Path(__file__).resolve().parents[2] / "shared/data/cells/zeisel2015/counts.tsv.gz"
+ZEISEL = DATA / "cells/zeisel2015/counts.tsv.gz"
 
 
 def random_counts(n_cells, n_genes, density):

@@ -1,4 +1,4 @@
-"""Size of the report, and the CPU time that it adds to a run. Run from the repository's root; takes two minutes."""
+"""Size of the report, and the CPU time that it adds to a run. It takes two minutes."""
 
 import multiprocessing
 import tempfile
@@ -11,6 +11,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import techrep
+from benchmarks.measuring import DATA
 from techrep.generate import generate_cells
 from techrep.io.labels import Labels, column_name
 from techrep.io.options import ReadOptions
@@ -18,7 +19,6 @@ from techrep.settings import AggregateSettings
 from techrep.steps.aggregate import aggregate
 from techrep.steps.dataset import as_dataset
 
-DATA = Path("../shared/data")
 REPLICATES = 100
 
 

@@ -1,21 +1,18 @@
 """The fitter against the glmmTMB fits of 300 real circRNAs that the tests keep."""
 
-import logging
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from validity import show
 
-PROJECT = Path(__file__).resolve().parents[2]
+from benchmarks.measuring import PROJECT, show
+
 MODELS = {"paper": "~ condition + (1|tool)", "crossed": "~ condition + (1|tool) + (1|sample)"}
 
 if __name__ == "__main__":
     sys.path.insert(0, str(PROJECT / "tests"))
     from glmm.cases import HERE, liver
 
-    logging.disable(logging.WARNING)
     reference = pd.read_csv(HERE / "glmmtmb.tsv", sep="\t")
     rows = {}
     for model, design in MODELS.items():

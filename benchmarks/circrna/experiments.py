@@ -2,15 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 import techrep
+from benchmarks import measuring
 
-DATA = Path(__file__).resolve().parents[3] / "shared" / "data" / "circrna"
+DATA = measuring.DATA / "circrna"
 MOUSE, HEART = "laki_mouse", "heart_circRNAprofiler"
 COPIES = {"starchip": "circexplorer2"}
 

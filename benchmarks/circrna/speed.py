@@ -1,38 +1,21 @@
-"""CPU time and peak memory of `glmm-de` on one thread, beside glmmTMB, DESeq2 and edgeR."""
+"""`glmm-de` through each interface, beside glmmTMB, DESeq2 and edgeR. These are parts of benchmarks.speed."""
 
-import argparse
-import logging
-import os
-import subprocess
-import sys
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from experiments import MOUSE, compare, real_data, simulate
-from peers import SCRIPT
-from validity import show
 
-GLMMTMB = Path(__file__).resolve().parents[2] / "tests" / "glmm" / "glmmtmb.R"
-ONE_THREAD = os.environ | dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-# A child's peak memory starts at its parent's, so a small process in between does the measuring.
-MEASURE = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, capture_output=True)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss / 1e6)
-"""
+from benchmarks.circrna.experiments import MOUSE, compare, real_data, simulate
+from benchmarks.circrna.peers import SCRIPT
+from benchmarks.measuring import PROJECT, TECHREP, fastest, measure, pipeline, show
 
-
-def measured(*command):
-    """CPU seconds and peak gigabytes."""
-    output = subprocess.check_output([sys.executable, "-c", MEASURE, *map(str, command)], env=ONE_THREAD, text=True)
-    return tuple(map(float, output.split()))
+GLMMTMB = PROJECT / "tests" / "glmm" / "glmmtmb.R"
+SIZES = (2_000, 25_000, 100_000)
+GLMMTMB_FITS = 20
 
 
 def timed(experiment, **options):
+    """The result, and its CPU seconds on one thread."""
     start = time.process_time()
     result = experiment.run(**options)
     return result, time.process_time() - start
@@ -41,29 +24,42 @@ def timed(experiment, **options):
 def command_line(experiment, folder):
     experiment.samples.to_csv(folder / "samples.tsv", sep="\t", index=False)
     for tool, table in experiment.counts.items():
-        table.to_csv(folder / tool, sep="\t")
+        table.to_csv(folder / f"{tool}.tsv", sep="\t")
     return [
-        *(sys.executable, "-m", "techrep", "glmm-de", "--samples", folder / "samples.tsv", "--design", "~ group"),
-        *("--contrast", "group,B,A", "--outdir", folder / "out", "--overwrite", "--threads", 1, "--counts"),
-        *(f"{tool}={folder / tool}" for tool in experiment.counts),
+        *(*TECHREP, "glmm-de", "--samples", folder / "samples.tsv", "--design", "~ group", "--contrast", "group,B,A"),
+        *("--outdir", folder / "direct", "--overwrite", "--counts"),
+        *(f"{tool}={folder / tool}.tsv" for tool in experiment.counts),
     ]
 
 
-def per_circrna(folder, n_fits):
+def through_nextflow(experiment, folder):
+    sheet = pd.DataFrame([{"tool": tool, "sample": "", "path": f"{folder / tool}.tsv"} for tool in experiment.counts])
+    sheet.to_csv(folder / "circrna.csv", index=False)
+    inputs = "--circrna_input", folder / "circrna.csv", "--circrna_samples", folder / "samples.tsv"
+    return pipeline(folder, *inputs, "--design", "~ group", "--contrast", "group,B,A")[0]
+
+
+def warm_up():
+    for variant in ("default", "paper"):
+        simulate(np.random.default_rng(0), 100, 3, shared=True).run(variant=variant)
+
+
+def circrna_fits(folder):
     """Our whole analysis from DataFrames, against glmmTMB's two fits alone on some of the same circRNAs."""
+    warm_up()
     samples = real_data(MOUSE)[0]
     rows = {}
     for part in (samples.query("tissue == 'Liver'").iloc[5:15], samples):
         groups = part.groupby("condition").groups
         experiment = compare(MOUSE, groups["WT"], groups["KO"])
         (paper, paper_seconds), (default, default_seconds) = timed(experiment, variant="paper"), timed(experiment)
-        chosen = np.linspace(0, len(paper.counts) - 1, n_fits + 1).astype(int)
+        chosen = np.linspace(0, len(paper.counts) - 1, GLMMTMB_FITS + 1).astype(int)
         np.savetxt(folder / "counts", paper.counts[chosen].reshape(len(chosen), -1), fmt="%d", delimiter="\t")
         columns = paper.offsets.assign(group=paper.offsets["sample"].str.startswith("B") * 1)
         columns.to_csv(folder / "columns", sep="\t", index=False)
-        measured("Rscript", GLMMTMB, folder / "counts", folder / "columns", folder / "fits", "paper", "reduced")
+        measure("Rscript", GLMMTMB, folder / "counts", folder / "columns", folder / "fits", "paper", "reduced")
         # The first row also pays for loading.
-        theirs = pd.read_csv(folder / "fits", sep="\t").query("row > 0")["seconds"].sum() / n_fits
+        theirs = pd.read_csv(folder / "fits", sep="\t").query("row > 0")["seconds"].sum() / GLMMTMB_FITS
         ours = {
             "Paper's model": paper_seconds / len(paper.variances),
             "Default": default_seconds / len(default.variances),
@@ -74,38 +70,30 @@ def per_circrna(folder, n_fits):
     show("CPU time for one real circRNA", rows)
 
 
-def whole_runs(folder, sizes):
+def circrna_runs(folder):
+    warm_up()
     rows = {}
-    for size in sizes:
+    for size in SIZES:
+        (scratch := folder / str(size)).mkdir()
         experiment = simulate(np.random.default_rng(0), size, 25, shared=True)
-        row = rows[f"{size:,}"] = {"Default, Python": f"{timed(experiment)[1]:.1f} s"}
-        command = command_line(experiment, folder)
-        for name, variant in (("Default, command", "default"), ("Paper's model, command", "paper")):
-            row[name] = "{:.1f} s, {:.2f} GB".format(*measured(*command, "--variant", variant))
+        command = command_line(experiment, scratch)
+        row = rows[f"{size:,}"] = {
+            "Python": f"{fastest(lambda: experiment.run(threads=None), 1):.1f} s",
+            "Command": measure(*command),
+            "Nextflow": through_nextflow(experiment, scratch),
+            "Paper's model, command": measure(*command, "--variant", "paper"),
+        }
         for peer in ("DESeq2", "edgeR"):
-            gigabytes = measured("Rscript", SCRIPT, peer, folder / "tool2")[1]
-            row[f"{peer}, one tool"] = f"{float((folder / 'tool2.seconds').read_text()):.1f} s, {gigabytes:.2f} GB"
+            whole = measure("Rscript", SCRIPT, peer, scratch / "tool2.tsv")
+            row[f"{peer}, one tool"] = whole._replace(seconds=float((scratch / "tool2.tsv.seconds").read_text()))
     show("circRNAs x 50 samples x 4 tools", rows)
 
 
-def starts(folder):
+def circrna_starts(folder):
     command = command_line(simulate(np.random.default_rng(0), 100, 3, shared=True), folder)
     rows = {}
     for variant in ("default", "paper"):
         fresh = ["env", f"NUMBA_CACHE_DIR={folder / variant}", *command, "--variant", variant]
-        rows[variant] = {name: f"{measured(*fresh)[0]:.1f} s" for name in ("First run, which compiles", "Later runs")}
-    show("The whole command on 100 circRNAs", rows)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", type=int, nargs="*", default=[2000, 25_000, 100_000])
-    parser.add_argument("--fits", type=int, default=25, help="circRNAs that glmmTMB fits")
-    arguments = parser.parse_args()
-    logging.disable(logging.WARNING)
-    for variant in ("default", "paper"):
-        simulate(np.random.default_rng(0), 100, 3, shared=True).run(variant=variant)
-    with tempfile.TemporaryDirectory() as scratch:
-        starts(Path(scratch))
-        per_circrna(Path(scratch), arguments.fits)
-        whole_runs(Path(scratch), arguments.sizes)
+        first, *later = (measure(*fresh).seconds for _ in range(6))
+        rows[variant] = {"First run, which compiles": first, "Median of five later runs": np.median(later)}
+    show("Seconds of the whole command on 100 circRNAs", rows)

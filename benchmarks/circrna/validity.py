@@ -1,28 +1,21 @@
 """False positives, power and replicability of `glmm-de` beside DESeq2, edgeR and limma-voom."""
 
 import argparse
-import logging
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from experiments import HEART, MOUSE, compare, null_splits, plant, real_data, simulate
-from peers import peer_p_values
 from scipy import stats
 
+from benchmarks.circrna.experiments import HEART, MOUSE, compare, null_splits, plant, real_data, simulate
+from benchmarks.circrna.peers import peer_p_values
+from benchmarks.measuring import show
 from techrep import glmm_de
 
 FDR = 0.1
 TOP = 100
-
-
-def show(title, rows):
-    table = pd.DataFrame(rows).T
-    print(f"\n### {title}\n\n| | {' | '.join(table.columns)} |\n|---{'|---' * table.shape[1]}|")
-    for name, row in table.iterrows():
-        print(f"| {name} | {' | '.join(row)} |", flush=True)
 
 
 def all_methods(experiments, cache, paper=True):
@@ -184,7 +177,6 @@ if __name__ == "__main__":
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--cache", type=Path, help="keep the peers' results here")
     arguments = parser.parse_args()
-    logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory() as scratch:
         for part in arguments.only:
             parts[part](arguments.cache or Path(scratch))

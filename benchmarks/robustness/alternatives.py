@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 from anndata import AnnData
-from common import amounts
 from scipy.sparse import csr_array
 
 import techrep
+from benchmarks.robustness.common import amounts
 from techrep.clustering.methods import cluster_counts, prepare
 from techrep.noise.randomness import Purpose, stream
 from techrep.settings import AggregateSettings, ClusterSettings

@@ -1,24 +1,21 @@
-"""Data and table printing for the robustness benchmarks."""
+"""Data for the robustness benchmarks."""
 
-import logging
 import tempfile
 from pathlib import Path
 
 import anndata
 import numpy as np
-import pandas as pd
 from anndata import AnnData
 
 import techrep
+from benchmarks.measuring import DATA
 from techrep.generate import generate_cells
 from techrep.io.cells import annotate_cells
 from techrep.io.spikes import read_spike_amounts
 
-CELLS = Path(__file__).resolve().parents[3] / "shared" / "data" / "cells"
+CELLS = DATA / "cells"
 CACHE = Path(tempfile.gettempdir()) / "techrep-benchmarks"
 ATLAS_CELLS = 100_000
-
-logging.getLogger("techrep").setLevel(logging.ERROR)
 
 
 def real(name: str) -> AnnData:
@@ -52,16 +49,3 @@ def atlas(n_cells: int) -> Path:
         )
     adata.write_h5ad(scratch := path.with_suffix(".partial.h5ad"))
     return scratch.rename(path)
-
-
-def show(title: str, rows: list[dict] | pd.DataFrame) -> None:
-    """Print a Markdown table."""
-    table = pd.DataFrame(rows)
-
-    def text(value: object) -> str:
-        if isinstance(value, float):
-            return "" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-        return str(value)
-
-    lines = [list(table.columns), ["---"] * table.shape[1], *(map(text, row) for row in table.to_numpy(object))]
-    print(f"\n{title}\n\n" + "\n".join("| " + " | ".join(line) + " |" for line in lines), flush=True)

@@ -1,18 +1,17 @@
 """Figure 2a of Severson et al. (2018): each clusterer alone, with gene sampling, with the paper's noise and with ours.
 
-python benchmarks/robustness/paper.py [control] [worm] [brain]
+python -m benchmarks.robustness.paper [control] [worm] [brain]
 """
-
-import sys
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from common import amounts, real, show
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 import techrep
+from benchmarks.measuring import named_parts, show
+from benchmarks.robustness.common import amounts, real
 from techrep.clustering.parameters import BackSpinParameters
 
 NOISES = ("genes", "bearscc", "calibrated")
@@ -76,6 +75,5 @@ def brain() -> None:
 
 
 if __name__ == "__main__":
-    for part in (control, worm, brain):
-        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            part()
+    for part in named_parts(control, worm, brain):
+        part()

@@ -1,17 +1,18 @@
 """Do simulated replicates look like real ones?
 
-python benchmarks/robustness/realism.py
+python -m benchmarks.robustness.realism
 """
 
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
-from alternatives import split_counts
-from common import CELLS, amounts, real, show
 from scipy.sparse import csr_array
 
 import techrep
+from benchmarks.measuring import show
+from benchmarks.robustness.alternatives import split_counts
+from benchmarks.robustness.common import CELLS, amounts, real
 
 SEEDS = range(5)
 MIXES = "mixology_rnamix_sortseq"

@@ -1,69 +1,35 @@
-"""Time and peak memory of the robustness analysis, beside its peers. Run it on an idle machine.
+"""The robustness analysis beside its peers, and `aggregate` at scale. These are parts of benchmarks.speed."""
 
-    python benchmarks/robustness/speed.py [samplers] [zeisel] [starts] [steps] [peers] [million] [grouping]
-
-scstability needs an environment of its own: set SCSTABILITY_PYTHON to its Python. bluster needs Rscript.
-"""
-
+import cProfile
 import json
 import os
-import subprocess
+import pstats
 import sys
-import tempfile
-import time
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import psutil
-from common import CELLS, amounts, atlas, real, show
 from sklearn.metrics import adjusted_rand_score
 from threadpoolctl import threadpool_limits
 
 import techrep
-from techrep.clustering.methods import components
+from benchmarks.measuring import TECHREP, fastest, measure, show
+from benchmarks.robustness.common import CELLS, amounts, atlas, real
+from techrep.clustering.methods import cluster_counts, components
 from techrep.consensus import metrics, tree
 from techrep.io.labels import Labels, write_labels
 from techrep.settings import AggregateSettings, ClusterSettings
 from techrep.steps.aggregate import aggregate
 from techrep.steps.cluster import label_tables
+from techrep.steps.dataset import as_dataset
+from techrep.steps.simulate import Simulator
+from techrep.steps.workers import each_replicate
 
 HERE = Path(__file__).parent
-TECHREP = [sys.executable, "-m", "techrep"]
 ZEISEL = CELLS / "zeisel2015"
 MOST_CELLS_FOR_BLUSTER = 3_000
 R_FIT_SECONDS = 39
 R_NANOSECONDS_PER_COUNT = 105_000
-
-
-def fastest(action: Callable[[], object], times: int = 7) -> float:
-    seconds = []
-    for _ in range(times):
-        start = time.perf_counter()
-        action()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds)
-
-
-def measure(*command: object) -> tuple[float, float, str]:
-    """Seconds, peak gigabytes of a program and its workers with shared pages counted once, and its output."""
-    with tempfile.TemporaryFile("w+") as output:
-        start, peak = time.perf_counter(), 0
-        program = subprocess.Popen([str(word) for word in command], stdout=output, stderr=subprocess.DEVNULL)
-        process = psutil.Process(program.pid)
-        while True:
-            with suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_full_info().pss for each in (process, *process.children(True))))
-            with suppress(subprocess.TimeoutExpired):
-                program.wait(0.05 + (time.perf_counter() - start) / 50)
-                break
-        seconds = time.perf_counter() - start
-        if program.returncode:
-            raise SystemExit(f"{command} failed")
-        output.seek(0)
-        return seconds, peak / 1e9, output.read()
 
 
 def peer(replicates: int, *command: object) -> tuple[float, float]:
@@ -111,43 +77,13 @@ def zeisel(folder: Path) -> None:
     show("100 replicates of Zeisel", rows)
 
 
-def step_commands(counts: Path, folder: Path, replicates: int) -> dict[str, list]:
-    model = "--model", folder / "model"
-    commands = {
-        "fit": ["fit", counts, "--out", folder / "model"],
-        "simulate": ["simulate", counts, *model, "--replicates", 2, "--outdir", folder / "replicates"],
-        "cluster": ["cluster", counts, *model, "--replicates", replicates, "--out", folder / "labels.tsv"],
-        "aggregate": ["aggregate", folder / "labels.tsv", "--counts", counts, *model, "--outdir", folder / "out"],
-    }
-    return {name: [*TECHREP, *words, "--overwrite"] for name, words in commands.items()}
-
-
-def starts(folder: Path) -> None:
-    commands = {"--help": [*TECHREP, "--help"]} | step_commands(atlas(300), folder, 2)
-    rows = [{"command": name, "seconds": min(measure(*words)[0] for _ in range(3))} for name, words in commands.items()]
-    show("A warm start, with 300 cells and 2 replicates", rows)
-
-
-def steps(folder: Path) -> None:
-    rows = []
-    for n_cells in (300, 3_000, 30_000, 100_000):
-        row: dict[str, object] = {"cells": f"{n_cells:,}"}
-        for name, command in step_commands(atlas(n_cells), folder, 7).items():
-            row[name] = "{:.1f} s, {:.2f} GB".format(*measure(*command))
-        whole = measure(*TECHREP, "run", atlas(n_cells), "--replicates", 7, "--outdir", folder / "run", "--overwrite")
-        adata = techrep.read_counts(atlas(n_cells))
-        python = fastest(lambda: techrep.robustness(adata, replicates=7), 1)
-        rows.append(row | {"run": "{:.1f} s, {:.2f} GB".format(*whole), "techrep.robustness": f"{python:.1f} s"})
-    show("Each step, with 8 matrices to cluster (2 to simulate)", rows)
-
-
 def peers(folder: Path) -> None:
-    for n_cells, timed in ((68_000, 2), (3_000, 20)):
+    scstability = os.environ.get("SCSTABILITY_PYTHON", sys.executable)
+    for n_cells, timed in ((3_000, 20), (68_000, 2)):
         counts = atlas(n_cells)
         ours, peak, _ = measure(*TECHREP, "run", counts, "--outdir", folder / str(n_cells))
         jobs = {"techrep run": (ours, peak)}
-        if python := os.environ.get("SCSTABILITY_PYTHON"):
-            jobs["scstability"] = peer(timed + 2, python, HERE / "peers.py", "scstability", counts)
+        jobs["scstability"] = peer(timed + 4, scstability, HERE / "peers.py", "scstability", counts)
         jobs["scanpy loop"] = peer(timed, sys.executable, HERE / "peers.py", "scanpy", counts)
         if n_cells <= MOST_CELLS_FOR_BLUSTER:
             points = components(techrep.read_counts(counts).X, ClusterSettings(), None, np.random.default_rng(0))
@@ -155,6 +91,31 @@ def peers(folder: Path) -> None:
             jobs["bluster, given the PCA"] = peer(timed, "Rscript", HERE / "bluster.R", folder / "components.tsv")
         rows = [{"job": job, "seconds": s, "GB": peak, "over techrep": s / ours} for job, (s, peak) in jobs.items()]
         show(f"100 replicates of {n_cells:,} cells; the peers are timed on a few", rows)
+
+
+def profile(folder: Path) -> None:
+    """Where a worker's time goes, with the other core as busy as in a run."""
+    adata = techrep.read_counts(atlas(68_000))
+    model = techrep.fit(adata)
+    simulator = Simulator(model, as_dataset(adata).observed(model))
+    stages = {
+        "simulating": "sample",
+        "genes and PCA": "embed",
+        "PCA alone": "principal_components",
+        "neighbours": "nearest_neighbours",
+        "graph": "neighbour_graph",
+        "Leiden": "_community_leiden",
+    }
+
+    def job(replicate: int) -> dict[str, float]:
+        with cProfile.Profile() as profiler:
+            cluster_counts(simulator.counts(replicate, 0), ClusterSettings(), None, np.random.default_rng(replicate))
+        stats = pstats.Stats(profiler)
+        spent = {name: times[3] for (_, _, name), times in stats.stats.items()}
+        return {stage: spent[function] for stage, function in stages.items()} | {"all": stats.total_tt}
+
+    each = pd.DataFrame([seconds for _, seconds in each_replicate(job, range(1, 9), 2)])
+    show("Median seconds of one replicate of 68,000 cells, on one core", [each.median().to_dict()])
 
 
 def generated_labels(n_cells: int) -> Labels:
@@ -195,10 +156,3 @@ def grouping(folder: Path) -> None:
         "largest error in a cell's score": (rough.cell_scores["score"] - exact.cell_scores["score"]).abs().max(),
     }
     show("The approximations of aggregate against the exact answer, at 20,000 cells", pd.DataFrame([row]))
-
-
-if __name__ == "__main__":
-    for part in (samplers, zeisel, starts, steps, peers, million, grouping):
-        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            with tempfile.TemporaryDirectory() as scratch:
-                part(Path(scratch))

@@ -1,19 +1,18 @@
 """Does the consensus find the structure that is there, and no other?
 
-    python benchmarks/robustness/structure.py [mixes] [nulls] [rare] [known] [shortcut]
+    python -m benchmarks.robustness.structure [mixes] [nulls] [rare] [known] [shortcut]
 
 Default settings and five seeds. Alternatives choose k by the paper's rule, the highest score.
 """
 
-import sys
-
 import numpy as np
 import pandas as pd
-from alternatives import METHODS, evaluate
-from common import atlas, real, show
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 import techrep
+from benchmarks.measuring import named_parts, show
+from benchmarks.robustness.alternatives import METHODS, evaluate
+from benchmarks.robustness.common import atlas, real
 from techrep.clustering import embedding, neighbours
 from techrep.consensus.verdicts import mixing
 from techrep.generate import generate_cells
@@ -142,6 +141,5 @@ def shortcut() -> None:
 
 
 if __name__ == "__main__":
-    for part in (mixes, nulls, rare, known, shortcut):
-        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
-            part()
+    for part in named_parts(mixes, nulls, rare, known, shortcut):
+        part()

@@ -1,0 +1,24 @@
+"""Time and peak memory of both analyses, through each interface and beside the peers. Run it on an idle machine.
+
+    python -m benchmarks.speed [PART ...]
+
+It needs Nextflow, and R with bluster, glmmTMB, DESeq2 and edgeR. scstability needs an environment of its own: set
+SCSTABILITY_PYTHON to its Python.
+"""
+
+import tempfile
+from pathlib import Path
+
+from benchmarks.circrna.speed import circrna_fits, circrna_runs, circrna_starts
+from benchmarks.measuring import TECHREP, measure, named_parts
+from benchmarks.robustness.scaling import starts, steps
+from benchmarks.speed import grouping, million, peers, profile, samplers, zeisel
+
+if __name__ == "__main__":
+    robustness = samplers, starts, zeisel, steps, peers, profile, million, grouping
+    parts = named_parts(*robustness, circrna_starts, circrna_fits, circrna_runs)
+    with tempfile.TemporaryDirectory() as scratch:
+        measure(*TECHREP, "demo", "--outdir", scratch)  # so that no part pays for compiling
+    for part in parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            part(Path(scratch))
