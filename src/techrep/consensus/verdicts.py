@@ -12,7 +12,7 @@ import numpy as np
 from techrep.consensus.table import UNLABELLED, LabelTable
 from techrep.consensus.tree import Tree
 
-# Splits of single populations, real or generated, mix by about 0.5 or more (benchmarks/robustness/structure.py).
+# Splits of single populations, real or generated, mix by over 0.4 (benchmarks/robustness/structure.py).
 DISTINCT_BELOW = 0.25
 ROBUST_BELOW = 0.1
 SEPARATE_BELOW = 0.025
