@@ -51,7 +51,7 @@ def measure(*command: object, folder: Path = PROJECT) -> Measured:
             with suppress(psutil.Error):
                 peak = max(peak, sum(each.memory_full_info().pss for each in (process, *process.children(True))))
             with suppress(subprocess.TimeoutExpired):
-                program.wait(min(0.1 + (time.perf_counter() - start) / 50, 1))
+                program.wait(min(0.1 + (time.perf_counter() - start) / 50, 3))
         seconds = time.perf_counter() - start
         output.seek(0)
         if program.returncode:

@@ -2,8 +2,8 @@
 
     python -m benchmarks.speed [PART ...]
 
-It needs Nextflow, and R with bluster, glmmTMB, DESeq2 and edgeR. scstability needs an environment of its own: set
-SCSTABILITY_PYTHON to its Python.
+It needs Nextflow, and R with bluster, glmmTMB, DESeq2 and edgeR. scstability needs Python 3.12: set PEER_PYTHON to
+the Python of an environment that has it and scanpy.
 """
 
 import tempfile
@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.circrna.speed import circrna_fits, circrna_runs, circrna_starts
 from benchmarks.measuring import TECHREP, measure, named_parts
 from benchmarks.robustness.scaling import starts, steps
-from benchmarks.speed import grouping, million, peers, profile, samplers, zeisel
+from benchmarks.robustness.speed import grouping, million, peers, profile, samplers, zeisel
 
 if __name__ == "__main__":
     robustness = samplers, starts, zeisel, steps, peers, profile, million, grouping

@@ -11,10 +11,13 @@ import os
 import sys
 import time
 import warnings
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import scanpy as sc
 from threadpoolctl import threadpool_limits
+
+WARM_UP_SECONDS = 300
 
 warnings.simplefilter("ignore")
 
@@ -53,10 +56,11 @@ def scanpy_loop(replicates: int) -> tuple[float, float]:
     """One single-threaded worker on each core, as techrep has."""
     cores = len(os.sched_getaffinity(0))
     ready = multiprocessing.Barrier(cores + 1)
-    with multiprocessing.Pool(cores, warm_worker, (ready,)) as pool:
-        ready.wait()
+    with ProcessPoolExecutor(cores, initializer=warm_worker, initargs=(ready,)) as pool:
+        pool.submit(int)  # starts the workers
+        ready.wait(WARM_UP_SECONDS)
         start = time.perf_counter()
-        pool.map(scanpy_replicate, range(replicates), chunksize=1)
+        list(pool.map(scanpy_replicate, range(replicates)))
         return 0.0, time.perf_counter() - start
 
 

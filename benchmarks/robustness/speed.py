@@ -26,6 +26,7 @@ from techrep.steps.simulate import Simulator
 from techrep.steps.workers import each_replicate
 
 HERE = Path(__file__).parent
+PYTHON_PEERS = os.environ.get("PEER_PYTHON", sys.executable), HERE / "peers.py"
 ZEISEL = CELLS / "zeisel2015"
 MOST_CELLS_FOR_BLUSTER = 3_000
 R_FIT_SECONDS = 39
@@ -64,7 +65,7 @@ def samplers(folder: Path) -> None:
 def zeisel(folder: Path) -> None:
     adata = real("zeisel2015")
     adata[:, ~adata.var_names.str.startswith("ERCC-")].write_h5ad(folder / "zeisel.h5ad")
-    loop, peak = peer(20, sys.executable, HERE / "peers.py", "scanpy", folder / "zeisel.h5ad")
+    loop, peak = peer(20, *PYTHON_PEERS, "scanpy", folder / "zeisel.h5ad")
     rows = [{"job": "NumPy and scanpy loop", "seconds": loop, "GB": peak}]
     for noise in ("bearscc", "calibrated"):
         options = "--spikes", ZEISEL / "spikes.tsv", "--noise", noise, "--outdir", folder / noise
@@ -78,13 +79,12 @@ def zeisel(folder: Path) -> None:
 
 
 def peers(folder: Path) -> None:
-    scstability = os.environ.get("SCSTABILITY_PYTHON", sys.executable)
     for n_cells, timed in ((3_000, 20), (68_000, 2)):
         counts = atlas(n_cells)
         ours, peak, _ = measure(*TECHREP, "run", counts, "--outdir", folder / str(n_cells))
         jobs = {"techrep run": (ours, peak)}
-        jobs["scstability"] = peer(timed + 4, scstability, HERE / "peers.py", "scstability", counts)
-        jobs["scanpy loop"] = peer(timed, sys.executable, HERE / "peers.py", "scanpy", counts)
+        jobs["scstability"] = peer(timed + 4, *PYTHON_PEERS, "scstability", counts)
+        jobs["scanpy loop"] = peer(timed, *PYTHON_PEERS, "scanpy", counts)
         if n_cells <= MOST_CELLS_FOR_BLUSTER:
             points = components(techrep.read_counts(counts).X, ClusterSettings(), None, np.random.default_rng(0))
             np.savetxt(folder / "components.tsv", points, delimiter="\t")
@@ -104,7 +104,7 @@ def profile(folder: Path) -> None:
         "PCA alone": "principal_components",
         "neighbours": "nearest_neighbours",
         "graph": "neighbour_graph",
-        "Leiden": "_community_leiden",
+        "Leiden": "through_groups",
     }
 
     def job(replicate: int) -> dict[str, float]:

@@ -13,7 +13,7 @@ import techrep
 from benchmarks.measuring import named_parts, show
 from benchmarks.robustness.alternatives import METHODS, evaluate
 from benchmarks.robustness.common import atlas, real
-from techrep.clustering import embedding, neighbours
+from techrep.clustering import embedding, leiden, neighbours
 from techrep.consensus.verdicts import mixing
 from techrep.generate import generate_cells
 from techrep.steps.aggregate import Robustness
@@ -124,14 +124,15 @@ def known() -> None:
 
 
 def shortcut() -> None:
-    """The sampled PCA and approximate neighbour search of large data sets, against the full ones."""
+    """The sampled PCA, approximate neighbours and grouped Leiden of large data sets, against the full ones."""
     adata = techrep.read_counts(atlas(40_000))
     results = {"approximate": techrep.robustness(adata, replicates=20)}
-    neighbours.MAX_EXACT_CELLS, embedding.MOST_THINNING = adata.n_obs, 1
+    neighbours.MAX_EXACT_CELLS = leiden.MAX_UNGROUPED_CELLS = adata.n_obs
+    embedding.MOST_THINNING = 1
     results["full"] = techrep.robustness(adata, replicates=20)
     rows = [
         {
-            "PCA and search": search,
+            "steps": search,
             "answer": result.summary["answer"],
             "consensus against the types": adjusted_rand_score(adata.obs["type"], result.cell_scores["consensus"]),
         }

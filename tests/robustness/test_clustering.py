@@ -1,5 +1,6 @@
 """The built-in clusterers' parts, against dense linear algebra, scikit-learn and scanpy."""
 
+import igraph
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,6 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import NearestNeighbors
 
 import techrep
+from techrep.clustering import leiden
 from techrep.clustering.embedding import adjusted_cpm_scale, embed, variable_genes
 from techrep.clustering.leiden import neighbour_graph
 from techrep.clustering.neighbours import nearest_neighbours
@@ -93,9 +95,30 @@ def test_the_graph_has_the_jaccard_index_of_each_pair_of_neighbours(n_cells, n_n
         for cell, own in enumerate(near)
         for other in own - {cell}
     }
-    graph, weights = neighbour_graph(found)
-    assert graph.ecount() == len(expected)
-    assert dict(zip(graph.get_edgelist(), weights, strict=True)) == pytest.approx(expected)
+    assert dict(sparse.triu(neighbour_graph(found)).todok().items()) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("resolution", [0.3, 1, 3])
+def test_leiden_through_groups_reaches_the_modularity_of_plain_leiden(real, monkeypatch, resolution):
+    counts, rng = sparse.csr_array(real("pbmc3k").X), np.random.default_rng(0)
+    points = embed(counts, None, rng, n_genes=2000, n_components=30, centre_depth=True)
+    graph = igraph.Graph.Weighted_Adjacency(
+        neighbour_graph(nearest_neighbours(points, 15, rng)).toarray(), "undirected"
+    )
+    plain = leiden.leiden(points, 15, [resolution], rng)[0]
+    monkeypatch.setattr(leiden, "MAX_UNGROUPED_CELLS", 0)
+    grouped = leiden.leiden(points, 15, [resolution], rng)[0]
+    expected, found = (graph.modularity(labels, "weight", resolution) for labels in (plain, grouped))
+    assert found == pytest.approx(expected, abs=0.006)
+
+
+def test_leiden_through_groups_keeps_a_rare_type_and_takes_identical_cells():
+    rng = np.random.default_rng(0)
+    types = np.repeat([0, 1, 2, 3], [10_000, 10_000, 30, 100])
+    points = rng.normal(0, 4, (4, 10))[types] + rng.normal(size=(len(types), 10)) * (types < 3)[:, None]
+    labels = leiden.leiden(points, 15, [0.1], rng)[0]
+    assert (labels[:, None] == labels[[0, 10_000, 20_000, -1]]).argmax(axis=1).tolist() == types.tolist()
+    assert len(set(leiden.leiden(np.zeros((20_001, 1)), 15, [0.1], rng)[0])) == 1
 
 
 def test_a_sample_of_the_cells_in_early_iterations_keeps_a_rare_type():

@@ -2,40 +2,74 @@
 
 import random
 from collections.abc import Sequence
+from functools import partial
 
 import igraph
 import numpy as np
 from numba import njit
+from scipy.sparse import coo_array, csr_array, triu
 
+from techrep.clustering.coarsening import through_groups
 from techrep.clustering.neighbours import nearest_neighbours
 
 ITERATIONS = 2
 SORTING_COMPONENTS = 12
+# Past this many cells, igraph is given small groups of cells in place of single ones.
+MAX_UNGROUPED_CELLS = 20_000
 
 
-def neighbour_graph(neighbours: np.ndarray) -> tuple[igraph.Graph, list[float]]:
+def neighbour_graph(neighbours: np.ndarray) -> csr_array:
     """Join each cell to its neighbours. An edge weighs the Jaccard index of its two cells' neighbourhoods."""
     first, second, weights = _edges(neighbours)
-    # igraph reads an iterator several times faster than an array.
-    return igraph.Graph(len(neighbours), zip(first.data, second.data, strict=True)), weights.tolist()
+    one_way = csr_array((weights.astype(np.float32), (first, second)), shape=(len(neighbours),) * 2)
+    return one_way + one_way.T
 
 
 def leiden(points: np.ndarray, n_neighbours: int, resolutions: Sequence[float], rng: np.random.Generator) -> np.ndarray:
     """One row of labels for each resolution, all from one graph."""
-    # With like cells side by side in memory, Leiden is a third faster on a large graph.
+    # With like cells side by side in memory, a large graph is a third faster to walk.
     order = np.lexsort(points[:, :SORTING_COMPONENTS].T[::-1] > 0)
-    graph, weights = neighbour_graph(nearest_neighbours(points[order], n_neighbours, rng))
+    neighbours = nearest_neighbours(points[order], n_neighbours, rng)
     seed = int(rng.integers(2**63))
-    labels = []
+    # Seeded anew, so that a resolution's labels do not depend on which others were asked for.
+    if len(points) <= MAX_UNGROUPED_CELLS:
+        first, second, weights = _edges(neighbours)
+        labels = [
+            _communities(len(points), first, second, weights, None, resolution, seed) for resolution in resolutions
+        ]
+    else:
+        graph = neighbour_graph(neighbours)
+        labels = [
+            through_groups(graph, resolution, partial(_of_groups, resolution, seed), np.random.default_rng(seed))
+            for resolution in resolutions
+        ]
+    return np.array(labels, np.int32)[:, np.argsort(order)]
+
+
+def _of_groups(resolution: float, seed: int, between: coo_array, strengths: np.ndarray) -> np.ndarray:
+    edges = triu(between, k=1)
+    return _communities(len(strengths), edges.row, edges.col, edges.data, strengths.tolist(), resolution, seed)
+
+
+def _communities(
+    n_nodes: int,
+    first: np.ndarray,
+    second: np.ndarray,
+    weights: np.ndarray,
+    strengths: list[float] | None,
+    resolution: float,
+    seed: int,
+) -> np.ndarray:
+    # igraph reads an iterator several times faster than an array.
+    graph = igraph.Graph(n_nodes, zip(first.data, second.data, strict=True))
+    igraph.set_random_number_generator(random.Random(seed))
     try:
-        for resolution in resolutions:
-            # Seeded anew, so that a resolution's labels do not depend on which others were asked for.
-            igraph.set_random_number_generator(random.Random(seed))
-            found = graph.community_leiden("modularity", weights, resolution=resolution, n_iterations=ITERATIONS)
-            labels.append(found.membership)
+        found = graph.community_leiden(
+            "modularity", weights.tolist(), resolution, n_iterations=ITERATIONS, node_weights=strengths
+        )
     finally:
         igraph.set_random_number_generator(random)
-    return np.array(labels, np.int32)[:, np.argsort(order)]
+    return np.array(found.membership)
 
 
 @njit(cache=True)

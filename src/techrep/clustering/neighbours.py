@@ -68,7 +68,7 @@ def _keep_nearest(block: np.ndarray, askers: np.ndarray, members: np.ndarray, ke
             while nearer:
                 column = np.uint64(first + trailing_zeros(nearer))
                 nearer &= nearer - 1
-                key = np.int64(max(np.float32(block[row, column]).view(np.int32), 0)) << 32 | members[column]
+                key = np.maximum(np.int64(np.float32(block[row, column]).view(np.int32)), 0) << 32 | members[column]
                 # Without a branch: where the key goes cannot be predicted.
                 before = 0
                 for place in range(width):

@@ -1,0 +1,70 @@
+"""Communities of a large graph, found among small groups of its cells and then settled cell by cell."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numba import njit
+from scipy.sparse import coo_array, csr_array
+
+from techrep.sparse import compiled_parts
+
+# The groups are communities at a resolution this many times finer, so that they seldom straddle a real border.
+GROUP_RESOLUTION = 30
+
+
+def through_groups(
+    graph: csr_array,
+    resolution: float,
+    communities: Callable[[coo_array, np.ndarray], np.ndarray],
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """`graph` is symmetric. `communities` labels the groups, from the weights between them and their strengths."""
+    strengths = graph.sum(axis=1, dtype=np.float64)
+    penalty, order = resolution / strengths.sum(), rng.permutation(len(strengths))
+    moved = np.arange(len(strengths), dtype=np.uint32)
+    _move_cells(*compiled_parts(graph), strengths, GROUP_RESOLUTION * penalty, order, moved)
+    groups = np.unique(moved, return_inverse=True)[1]
+    members = csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
+    between = members @ csr_array((graph.data, groups[graph.indices], graph.indptr), members.shape[::-1])
+    labels = communities(between.tocoo(), np.bincount(groups, strengths))[groups].astype(np.uint32)
+    _move_cells(*compiled_parts(graph), strengths, penalty, order, labels)
+    return labels
+
+
+@njit(cache=True)
+def _move_cells(
+    starts: np.ndarray,
+    others: np.ndarray,
+    weights: np.ndarray,
+    strengths: np.ndarray,
+    penalty: float,
+    order: np.ndarray,
+    labels: np.ndarray,
+) -> None:
+    """Leiden's local moving: each cell joins the community that gains the most modularity, until none would move."""
+    totals, ties = np.zeros(len(labels)), np.zeros(len(labels))
+    for cell, label in enumerate(labels):
+        totals[label] += strengths[cell]
+    waiting = np.ones(len(labels), np.bool_)
+    while waiting.any():
+        for cell in order:
+            if not waiting[cell]:
+                continue
+            waiting[cell], own = False, labels[cell]
+            edges = range(np.uint64(starts[cell]), np.uint64(starts[cell + 1]))
+            for edge in edges:
+                ties[labels[others[edge]]] += weights[edge]
+            totals[own] -= strengths[cell]
+            # The margin keeps rounding from moving a cell to and fro.
+            best, most = own, ties[own] - penalty * strengths[cell] * totals[own] + 1e-9
+            for edge in edges:
+                label = labels[others[edge]]
+                gain = ties[label] - penalty * strengths[cell] * totals[label]
+                if gain > most:
+                    best, most = label, gain
+            totals[best] += strengths[cell]
+            labels[cell] = best
+            for edge in edges:
+                label = labels[others[edge]]
+                ties[label] = 0
+                waiting[others[edge]] |= (best != own) & (label != best)
