@@ -18,7 +18,7 @@ INPUTS = ("counts.tsv.gz", "spikes.tsv", "cells.tsv")
 
 
 def write_demo_inputs(folder: Path, seed: int, overwrite: bool = False) -> None:
-    """Five cell types: one so large that Leiden splits it, two that are close kin, a clear one and a rare one."""
+    """Five cell types: a large one, two that are close kin, a clear one and a rare one."""
     amounts = ercc_amounts(1, 40_000, 9)
     adata = generate_cells(
         [400, 60, 60, 60, 20],
