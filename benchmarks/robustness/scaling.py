@@ -3,12 +3,13 @@
 import filecmp
 import json
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.measuring import TECHREP, Measured, measure, pipeline, show
+from benchmarks.measuring import TECHREP, Measured, fastest, measure, pipeline, show
 from benchmarks.robustness.common import atlas
 
 SIZES = (300, 3_000, 10_000, 30_000, 100_000)
@@ -32,7 +33,12 @@ def step_commands(counts: Path, folder: Path, replicates: int) -> dict[str, list
 
 def starts(folder: Path) -> None:
     commands = {"--help": [*TECHREP, "--help"]} | step_commands(atlas(300), folder, 2)
-    row = {name: sorted(measure(*words).seconds for _ in range(5))[2] for name, words in commands.items()}
+
+    def seconds(words: list) -> float:
+        # Watching the memory would slow so short a run.
+        return fastest(lambda: subprocess.run(list(map(str, words)), check=True, capture_output=True), 1)
+
+    row = {name: sorted(seconds(words) for _ in range(5))[2] for name, words in commands.items()}
     show("A warm start: the median seconds of five, with 300 cells and 2 replicates", [row])
 
 

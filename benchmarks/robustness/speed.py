@@ -64,7 +64,7 @@ def samplers(folder: Path) -> None:
 
 def zeisel(folder: Path) -> None:
     adata = real("zeisel2015")
-    adata[:, ~adata.var_names.str.startswith("ERCC-")].write_h5ad(folder / "zeisel.h5ad")
+    adata[:, ~adata.var_names.str.startswith("ERCC-")].copy().write_h5ad(folder / "zeisel.h5ad")
     loop, peak = peer(20, *PYTHON_PEERS, "scanpy", folder / "zeisel.h5ad")
     rows = [{"job": "NumPy and scanpy loop", "seconds": loop, "GB": peak}]
     for noise in ("bearscc", "calibrated"):
