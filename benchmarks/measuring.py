@@ -60,14 +60,13 @@ def measure(*command: object, folder: Path = PROJECT) -> Measured:
 
 
 def pipeline(folder: Path, *options: object) -> tuple[Measured, pd.DataFrame]:
-    """Run the pipeline into folder/out. For each step: tasks, their seconds, and the most GB used and asked for."""
+    """Run the pipeline into folder/out. For each step: its seconds, and the most GB used and asked for."""
     (folder / "raw.config").write_text("trace.raw = true\n")
     whole = measure("nextflow", "run", PROJECT, "-c", "raw.config", "--outdir", "out", *options, folder=folder)
     trace = pd.read_csv(next(folder.glob("out/pipeline_info/execution_trace_*.txt")), sep="\t")
     steps = trace.groupby(trace["name"].str.extract(r"TECHREP_([A-Z]+)(?: |$)", expand=False).str.lower(), sort=False)
     return whole, pd.DataFrame(
         {
-            "tasks": steps.size(),
             "seconds": steps["realtime"].sum() / 1e3,
             "used": steps["peak_rss"].max() / 1e9,
             "asked": steps["memory"].max() / 1e9,

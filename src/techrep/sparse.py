@@ -36,11 +36,18 @@ def cell_totals(counts: csr_array) -> np.ndarray:
     return _cell_totals(counts.indptr.astype(np.int64), counts.data)
 
 
-def gene_sums(counts: csr_array, scale: np.ndarray | None = None) -> np.ndarray:
-    """For each gene of counts * scale[:, None]: how many values are not zero, their sum and their sum of squares."""
-    scale = np.ones(counts.shape[0]) if scale is None else scale.astype(np.float64)
+def gene_sums(
+    counts: csr_array, scale: np.ndarray | None = None, square_weights: np.ndarray | None = None
+) -> np.ndarray:
+    """For each gene of counts * scale[:, None]: how many values are not zero, their sum and their sum of squares.
+
+    `square_weights` weigh the cells in the last.
+    """
+    by_cell = (
+        np.ones(counts.shape[0]) if each is None else each.astype(np.float64) for each in (scale, square_weights)
+    )
     sums = np.zeros((counts.shape[1], 3))
-    _add_gene_sums(*compiled_parts(counts), scale, sums)
+    _add_gene_sums(*compiled_parts(counts), *by_cell, sums)
     return sums.T
 
 
@@ -51,15 +58,15 @@ def _cell_totals(starts: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 @njit(cache=True)
 def _add_gene_sums(
-    starts: np.ndarray, genes: np.ndarray, values: np.ndarray, scale: np.ndarray, sums: np.ndarray
+    starts: np.ndarray, genes: np.ndarray, values: np.ndarray, scale: np.ndarray, weights: np.ndarray, sums: np.ndarray
 ) -> None:
     for cell in range(len(scale)):
-        factor = scale[cell]
+        factor, weight = scale[cell], weights[cell]
         for entry in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
             gene, value = genes[entry], values[entry] * factor
             sums[gene, 0] += 1
             sums[gene, 1] += value
-            sums[gene, 2] += value * value
+            sums[gene, 2] += value * value * weight
 
 
 @njit(cache=True)

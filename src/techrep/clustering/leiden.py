@@ -33,10 +33,8 @@ def leiden(points: np.ndarray, n_neighbours: int, resolutions: Sequence[float], 
     seed = int(rng.integers(2**63))
     # Seeded anew, so that a resolution's labels do not depend on which others were asked for.
     if len(points) <= MAX_UNGROUPED_CELLS:
-        first, second, weights = _edges(neighbours)
-        labels = [
-            _communities(len(points), first, second, weights, None, resolution, seed) for resolution in resolutions
-        ]
+        cells = _as_igraph(len(points), *_edges(neighbours))
+        labels = [_communities(*cells, None, resolution, seed) for resolution in resolutions]
     else:
         graph = neighbour_graph(neighbours)
         labels = [
@@ -48,24 +46,24 @@ def leiden(points: np.ndarray, n_neighbours: int, resolutions: Sequence[float], 
 
 def _of_groups(resolution: float, seed: int, between: coo_array, strengths: np.ndarray) -> np.ndarray:
     edges = triu(between, k=1)
-    return _communities(len(strengths), edges.row, edges.col, edges.data, strengths.tolist(), resolution, seed)
+    groups = _as_igraph(len(strengths), edges.row, edges.col, edges.data)
+    return _communities(*groups, strengths.tolist(), resolution, seed)
+
+
+def _as_igraph(
+    n_nodes: int, first: np.ndarray, second: np.ndarray, weights: np.ndarray
+) -> tuple[igraph.Graph, list[float]]:
+    # igraph reads an iterator several times faster than an array.
+    return igraph.Graph(n_nodes, zip(first.data, second.data, strict=True)), weights.tolist()
 
 
 def _communities(
-    n_nodes: int,
-    first: np.ndarray,
-    second: np.ndarray,
-    weights: np.ndarray,
-    strengths: list[float] | None,
-    resolution: float,
-    seed: int,
+    graph: igraph.Graph, weights: list[float], strengths: list[float] | None, resolution: float, seed: int
 ) -> np.ndarray:
-    # igraph reads an iterator several times faster than an array.
-    graph = igraph.Graph(n_nodes, zip(first.data, second.data, strict=True))
     igraph.set_random_number_generator(random.Random(seed))
     try:
         found = graph.community_leiden(
-            "modularity", weights.tolist(), resolution, n_iterations=ITERATIONS, node_weights=strengths
+            "modularity", weights, resolution, n_iterations=ITERATIONS, node_weights=strengths
         )
     finally:
         igraph.set_random_number_generator(random)
