@@ -15,7 +15,7 @@ def with_libraries(name: str, callback: Callable[..., None]) -> Callable[..., No
     def run(**options: Any) -> None:
         # Imports make many objects and no garbage. Once frozen, no collection visits them, not even the one at exit.
         gc.disable()
-        import_module("anndata")
+        import_module("pandas" if name == "glmm_de" else "anndata")
         if name != "convert":
             # Numba does this at its first call, which would be once in each worker.
             import_module("numba.core.registry").cpu_target.target_context.refresh()
