@@ -18,7 +18,7 @@ import pandas as pd
 from scipy import sparse
 
 from benchmarks.measuring import DATA
-from techrep.io.counts import read_counts, write_counts
+from techrep.io.cells.counts import read_counts, write_counts
 from techrep.io.tables import read_table, write_table
 
 ZEISEL = DATA / "cells/zeisel2015/counts.tsv.gz"

@@ -13,11 +13,11 @@ from threadpoolctl import threadpool_limits
 import techrep
 from benchmarks.measuring import DATA
 from techrep.generate import generate_cells
-from techrep.io.labels import Labels, column_name
-from techrep.io.options import ReadOptions
-from techrep.settings import AggregateSettings
-from techrep.steps.aggregate import aggregate
-from techrep.steps.dataset import as_dataset
+from techrep.io.cells.labels import Labels, column_name
+from techrep.io.cells.options import ReadOptions
+from techrep.steps.clusters.aggregate import aggregate
+from techrep.steps.clusters.dataset import as_dataset
+from techrep.steps.clusters.settings import AggregateSettings
 
 REPLICATES = 100
 

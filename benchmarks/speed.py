@@ -10,9 +10,9 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.circrna.speed import circrna_fits, circrna_runs, circrna_starts
+from benchmarks.clusters.scaling import starts, steps
+from benchmarks.clusters.speed import grouping, million, peers, profile, samplers, zeisel
 from benchmarks.measuring import TECHREP, measure, named_parts
-from benchmarks.robustness.scaling import starts, steps
-from benchmarks.robustness.speed import grouping, million, peers, profile, samplers, zeisel
 
 if __name__ == "__main__":
     robustness = samplers, starts, zeisel, steps, peers, profile, million, grouping

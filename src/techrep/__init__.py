@@ -7,11 +7,11 @@ from techrep.errors import InputError, TechrepError
 
 if TYPE_CHECKING:
     from techrep import plot
-    from techrep.api import fit, markers, robustness, simulate
-    from techrep.io.counts import read_counts
-    from techrep.io.model import load_model, save_model
-    from techrep.io.spikes import ercc_amounts
-    from techrep.steps.glmm_de import glmm_de
+    from techrep.api.clusters import fit, markers, robustness, simulate
+    from techrep.io.cells.counts import read_counts
+    from techrep.io.cells.model import load_model, save_model
+    from techrep.io.cells.spikes import ercc_amounts
+    from techrep.steps.circrna.analysis import glmm_de
 
 __version__ = "0.1.0"
 __all__ = [
@@ -31,15 +31,15 @@ __all__ = [
 
 # Loaded on first use, so that the command line starts without the numerical libraries.
 _HOMES = {
-    "ercc_amounts": "io.spikes",
-    "fit": "api",
-    "glmm_de": "steps.glmm_de",
-    "load_model": "io.model",
-    "markers": "api",
-    "read_counts": "io.counts",
-    "robustness": "api",
-    "save_model": "io.model",
-    "simulate": "api",
+    "ercc_amounts": "io.cells.spikes",
+    "fit": "api.clusters",
+    "glmm_de": "steps.circrna.analysis",
+    "load_model": "io.cells.model",
+    "markers": "api.clusters",
+    "read_counts": "io.cells.counts",
+    "robustness": "api.clusters",
+    "save_model": "io.cells.model",
+    "simulate": "api.clusters",
 }
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+_on_command_line = False
+
 
 class TechrepError(Exception):
     """A failure that the user can act on."""
@@ -17,7 +19,7 @@ class NotEnoughMemoryError(InputError):
 
 
 @contextmanager
-def blaming(source: object) -> Iterator[None]:
+def naming_source(source: object) -> Iterator[None]:
     """Put the name of the input in front of what code that sees only arrays has to say about it."""
     try:
         yield
@@ -25,8 +27,30 @@ def blaming(source: object) -> Iterator[None]:
         raise type(error)(f"{source}: {error}") from None
 
 
-def some(names: Iterable[object], limit: int = 5) -> str:
+def first_few(names: Iterable[object], limit: int = 5) -> str:
     """List the first few names for a message, and count the rest."""
     listed = [repr(str(name)) for name in names]
     rest = f" and {len(listed) - limit:,} more" if len(listed) > limit else ""
     return ", ".join(listed[:limit]) + rest
+
+
+@contextmanager
+def on_command_line() -> Iterator[None]:
+    """Within this block, messages spell options as flags."""
+    global _on_command_line
+    before, _on_command_line = _on_command_line, True
+    try:
+        yield
+    finally:
+        _on_command_line = before
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def option(name: str, value: object = None) -> str:
+    """An option as the caller's interface spells it: `--min-counts 500` in a command, `min_counts=500` in Python."""
+    if not _on_command_line:
+        return f"{name}=" if value is None else f"{name}={value!r}"
+    return flag(name) if value is None or value is True else f"{flag(name)} {value}"

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from techrep.errors import InputError, some
+from techrep.errors import InputError, first_few
 from techrep.io.output import atomic_path
 from techrep.report.page import write_page
 from techrep.report.write import FIGURE_FORMATS, all_charts, content_of
@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from techrep.report.charts import Chart
-    from techrep.steps.aggregate import Robustness
-    from techrep.steps.glmm_result import GlmmResult
+    from techrep.steps.circrna.result import GlmmResult
+    from techrep.steps.clusters.aggregate import Robustness
 
 __all__ = ["figure", "names", "report", "save"]
 
@@ -68,8 +68,8 @@ def report(result: "Robustness | GlmmResult", path: Path | str, *, overwrite: bo
 def _chart(result: "Robustness | GlmmResult", name: str, contrast: str | None) -> "Chart":
     content = content_of(result)
     if contrast is not None and contrast not in (known := result.summary.get("contrasts", ())):
-        raise InputError(f"There is no contrast {contrast!r}. This result has {some(known, 20) or 'none'}.")
+        raise InputError(f"There is no contrast {contrast!r}. This result has {first_few(known, 20) or 'none'}.")
     charts = content.charts(result) if contrast is None else content.charts(result, [contrast])
     if name not in charts:
-        raise InputError(f"There is no figure {name!r}. This result has {some(charts, 50)}.")
+        raise InputError(f"There is no figure {name!r}. This result has {first_few(charts, 50)}.")
     return charts[name]()

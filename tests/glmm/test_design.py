@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from techrep import InputError
 from techrep.glmm.formula import parse_formula
 from techrep.glmm.permutations import permuted_designs
-from techrep.steps.glmm_experiment import load_experiment
+from techrep.steps.circrna.experiment import load_experiment
 
 TABLE = pd.DataFrame(
     {

@@ -13,13 +13,13 @@ import warnings
 from pathlib import Path
 
 from techrep.errors import InputError
-from techrep.io.counts import read_counts
-from techrep.io.labels import gather_labels
-from techrep.io.options import ReadOptions
-from techrep.io.spikes import read_spike_amounts
+from techrep.io.cells.counts import read_counts
+from techrep.io.cells.labels import gather_labels
+from techrep.io.cells.options import ReadOptions
+from techrep.io.cells.spikes import read_spike_amounts
 from techrep.io.tables import read_table, to_numbers, write_table
-from techrep.settings import AggregateSettings
-from techrep.steps.aggregate import aggregate
+from techrep.steps.clusters.aggregate import aggregate
+from techrep.steps.clusters.settings import AggregateSettings
 
 SLOW_SECONDS = 5
 TABLES = [

@@ -10,7 +10,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from techrep.errors import InputError
-from techrep.io.cells import annotate_cells, read_cell_ids
+from techrep.io.cells.annotations import annotate_cells, read_cell_ids
 from techrep.io.fields import composed
 from techrep.io.tables import find_column, read_table, to_numbers, write_table
 

@@ -10,13 +10,13 @@ from hypothesis.extra.numpy import arrays
 from sklearn.manifold import trustworthiness
 
 import techrep
-from techrep.io.labels import Labels
+from techrep.io.cells.labels import Labels
 from techrep.report.clusters.content import page
-from techrep.report.clusters.methods import methods
+from techrep.report.clusters.methods_paragraph import methods
 from techrep.report.layout import neighbour_map, stratified_sample
 from techrep.report.write import all_charts
-from techrep.settings import AggregateSettings
-from techrep.steps.aggregate import aggregate
+from techrep.steps.clusters.aggregate import aggregate
+from techrep.steps.clusters.settings import AggregateSettings
 
 
 def scored(codes, *, has_original=True):

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
+from techrep.cli import cluster_options
 from techrep.cli import options as shared
-from techrep.cli import robustness_options as own
 from techrep.cli.reading import read_options
-from techrep.io.options import ReadOptions
-from techrep.settings import AggregateSettings, parse_replicates, settings_from
+from techrep.io.cells.options import ReadOptions
+from techrep.steps.clusters.settings import AggregateSettings, parse_replicates, settings_from
 
 
 @click.command("aggregate")
@@ -18,7 +18,9 @@ from techrep.settings import AggregateSettings, parse_replicates, settings_from
 @click.option("--expect", metavar="N|A-B", help="Refuse to go on unless exactly these replicates are there.")
 @click.option("--counts", multiple=True, type=shared.EXISTING, help="The count matrix, for result.h5ad and more plots.")
 @click.option("--model", type=shared.EXISTING, help="The noise model, for the checks of its fit.")
-@shared.together(own.cells, own.scoring, read_options, shared.seed, shared.threads, shared.overwrite)
+@shared.together(
+    cluster_options.cells, cluster_options.scoring, read_options, shared.seed, shared.threads, shared.overwrite
+)
 def command(tables: tuple[Path, ...], reading: ReadOptions, **options: Any) -> None:
     """Join label tables into a consensus, and score clusters and cells. The result is the same for any --seed.
 
@@ -26,8 +28,8 @@ def command(tables: tuple[Path, ...], reading: ReadOptions, **options: Any) -> N
     """
     settings = settings_from(AggregateSettings, options)
     expect = parse_replicates(options["expect"]) if options["expect"] else None
-    from techrep.io.model import load_model
-    from techrep.steps.run import aggregate_files
+    from techrep.io.cells.model import load_model
+    from techrep.steps.clusters.run import aggregate_files
 
     aggregate_files(
         tables,
@@ -35,7 +37,7 @@ def command(tables: tuple[Path, ...], reading: ReadOptions, **options: Any) -> N
         options["outdir"],
         expect=expect,
         model=load_model(options["model"]) if options["model"] else None,
-        data=own.dataset(options, reading) if options["counts"] else None,
+        data=cluster_options.dataset(options, reading) if options["counts"] else None,
         cells=options["cells"],
         others=[path for path in (options["model"], options["cells"]) if path],
         threads=options["threads"],

@@ -5,37 +5,39 @@ from typing import Any
 
 import click
 
+from techrep.cli import cluster_options
 from techrep.cli import options as shared
-from techrep.cli import robustness_options as own
 from techrep.cli.reading import read_options
 from techrep.errors import InputError
-from techrep.io.options import ReadOptions
-from techrep.settings import parse_replicates
+from techrep.io.cells.options import ReadOptions
+from techrep.steps.clusters.settings import parse_replicates
 
 
 @click.command("cluster")
-@own.counts
+@cluster_options.counts
 @click.option("--out", required=True, type=shared.NEW_FILE, help="The label table to write.")
 @click.option("--model", type=shared.EXISTING, help="Simulate replicates of COUNTS in memory, with this model.")
-@own.replicates
+@cluster_options.replicates
 @click.option("--skip-original", is_flag=True, help="Leave out the observed matrix, which another chunk clusters.")
 @click.option(
     "--collect", is_flag=True, help="The files are label tables that --command made of `--safe-ids` matrices."
 )
-@shared.together(own.cells, own.clustering, read_options, shared.seed, shared.threads, shared.overwrite)
+@shared.together(
+    cluster_options.cells, cluster_options.clustering, read_options, shared.seed, shared.threads, shared.overwrite
+)
 def command(out: Path, reading: ReadOptions, seed: int, threads: int | None, overwrite: bool, **options: Any) -> None:
     """Cluster replicates, and write their labels.
 
     With --model, COUNTS is the observed matrix. Without it, each file is one replicate from `techrep simulate`.
     """
-    settings, replicates = own.cluster_settings(options), parse_replicates(options["replicates"])
+    settings, replicates = cluster_options.cluster_settings(options), parse_replicates(options["replicates"])
     given = {name for name in ("seed", "replicates") if _was_given(name)}
     if not options["model"] and (options["collect"] or "replicates" in given):
         raise InputError("--replicates and --collect need --model.")
-    from techrep.io.model import load_model
-    from techrep.steps.cluster import plan_in_memory
-    from techrep.steps.cluster_files import cluster_to_file, collect_labels, plan_from_files
-    from techrep.steps.simulate import Simulator
+    from techrep.io.cells.model import load_model
+    from techrep.steps.clusters.cluster import plan_in_memory
+    from techrep.steps.clusters.cluster_files import cluster_to_file, collect_labels, plan_from_files
+    from techrep.steps.clusters.simulate import Simulator
 
     paths = options["counts"]
     if options["collect"]:
@@ -43,7 +45,9 @@ def command(out: Path, reading: ReadOptions, seed: int, threads: int | None, ove
         return
     if options["model"]:
         model = load_model(options["model"])
-        job = plan_in_memory(Simulator(model, own.dataset(options, reading).observed(model)), settings, seed, threads)
+        job = plan_in_memory(
+            Simulator(model, cluster_options.dataset(options, reading).observed(model)), settings, seed, threads
+        )
         replicates = replicates if options["skip_original"] else sorted({0, *replicates})
     else:
         job, replicates = plan_from_files(

@@ -7,7 +7,7 @@ import click
 
 from techrep.cli import options
 from techrep.cli.reading import read_options
-from techrep.io.options import ReadOptions
+from techrep.io.cells.options import ReadOptions
 
 
 @click.command("convert")

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from techrep.cli import options
-from techrep.steps.glmm_settings import CHOICES, GlmmSettings
+from techrep.steps.circrna.settings import CHOICES, GlmmSettings
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -86,7 +86,7 @@ def command(counts: tuple[str, ...], more_counts: tuple[str, ...], shift: tuple[
     }
     shifts = {tool: _shift(text) for tool, text in _by_tool(shift, "--shift", "TOOL=START[,END]").items()}
 
-    from techrep.steps.glmm_de import glmm_de
+    from techrep.steps.circrna.analysis import glmm_de
 
     summary = glmm_de(counts=matrices, shift=shifts, **settings).summary
     for name, found in summary["contrasts"].items():

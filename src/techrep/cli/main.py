@@ -9,7 +9,7 @@ import click
 
 from techrep import __version__
 from techrep.cli.startup import with_libraries
-from techrep.errors import NotEnoughMemoryError, TechrepError
+from techrep.errors import NotEnoughMemoryError, TechrepError, on_command_line
 
 COMMANDS = ("demo", "run", "fit", "simulate", "cluster", "aggregate", "markers", "glmm_de", "convert")
 # nf-core pipelines retry a task that exits with this status, and give it more memory.
@@ -33,7 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("techrep").setLevel(logging.INFO)
     try:
-        techrep.main(arguments, prog_name="techrep")
+        with on_command_line():
+            techrep.main(arguments, prog_name="techrep")
     except (NotEnoughMemoryError, MemoryError) as error:
         print(f"Error: {str(error) or 'out of memory.'}", file=sys.stderr)
         sys.exit(OUT_OF_MEMORY_STATUS)

@@ -5,15 +5,15 @@ from typing import Any
 
 import click
 
+from techrep.cli import cluster_options
 from techrep.cli import options as shared
-from techrep.cli import robustness_options as own
 from techrep.cli.reading import read_options
-from techrep.io.options import ReadOptions
-from techrep.settings import parse_replicates
+from techrep.io.cells.options import ReadOptions
+from techrep.steps.clusters.settings import parse_replicates
 
 
 @click.command("markers")
-@own.counts
+@cluster_options.counts
 @click.option(
     "--model", required=True, type=shared.EXISTING, help="The noise model of COUNTS, such as a run's noise.model."
 )
@@ -23,19 +23,19 @@ from techrep.settings import parse_replicates
 @click.option("--labels", default="original", metavar="COLUMN", help="The column with the clusters.")
 @click.option("--between", required=True, nargs=2, metavar="A B", help="The two clusters. Fold changes are A over B.")
 @click.option("--out", required=True, type=shared.NEW_FILE, help="The table to write.")
-@shared.together(own.replicates, read_options, shared.seed, shared.threads, shared.overwrite)
+@shared.together(cluster_options.replicates, read_options, shared.seed, shared.threads, shared.overwrite)
 def command(out: Path, table: Path | None, reading: ReadOptions, overwrite: bool, **options: Any) -> None:
     """Find the genes whose difference between two clusters holds across replicates."""
     replicates = parse_replicates(options["replicates"])
-    from techrep.io.cells import annotate_cells
-    from techrep.io.model import load_model
+    from techrep.io.cells.annotations import annotate_cells
+    from techrep.io.cells.model import load_model
     from techrep.io.output import atomic_path, protect_inputs
     from techrep.io.tables import write_table
-    from techrep.steps.dataset import annotation
-    from techrep.steps.markers import find_markers
-    from techrep.steps.simulate import Simulator
+    from techrep.steps.clusters.dataset import annotation
+    from techrep.steps.clusters.markers import find_markers
+    from techrep.steps.clusters.simulate import Simulator
 
-    model, data = load_model(options["model"]), own.dataset(options | {"cells": None}, reading)
+    model, data = load_model(options["model"]), cluster_options.dataset(options | {"cells": None}, reading)
     protect_inputs([out], [*data.files, *([table] if table else [])])
     observed = data.observed(model)
     labels = annotation(annotate_cells(observed.obs, table) if table else observed.obs, options["labels"], "--labels")

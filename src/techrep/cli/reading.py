@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from techrep.cli.options import EXISTING, together
-from techrep.io.options import GENE_JOINS, ORIENTATIONS, STRANDS, ReadOptions
+from techrep.io.cells.options import GENE_JOINS, ORIENTATIONS, STRANDS, ReadOptions
 
 _flags = together(
     click.option("--layer", help="The h5ad or loom layer that holds the counts; 'raw' is the h5ad's .raw."),

@@ -4,15 +4,23 @@ from typing import Any
 
 import click
 
+from techrep.cli import cluster_options
 from techrep.cli import options as shared
-from techrep.cli import robustness_options as own
 from techrep.cli.reading import read_options
-from techrep.io.options import ReadOptions
-from techrep.settings import AggregateSettings, FitSettings, parse_replicates, settings_from
+from techrep.io.cells.options import ReadOptions
+from techrep.steps.clusters.settings import AggregateSettings, FitSettings, parse_replicates, settings_from
 
 
 @click.command("run")
-@shared.together(own.counts, shared.outdir, own.replicates, own.cells, own.fitting, own.scoring, own.clustering)
+@shared.together(
+    cluster_options.counts,
+    shared.outdir,
+    cluster_options.replicates,
+    cluster_options.cells,
+    cluster_options.fitting,
+    cluster_options.scoring,
+    cluster_options.clustering,
+)
 @shared.together(read_options, shared.seed, shared.threads, shared.overwrite)
 def command(reading: ReadOptions, **options: Any) -> None:
     """Score the clusters of a single-cell count matrix against simulated technical replicates.
@@ -21,16 +29,16 @@ def command(reading: ReadOptions, **options: Any) -> None:
     """
     settings = (
         settings_from(FitSettings, options),
-        own.cluster_settings(options),
+        cluster_options.cluster_settings(options),
         settings_from(AggregateSettings, options),
     )
     replicates = parse_replicates(options["replicates"])
-    from techrep.steps.run import run_analysis
+    from techrep.steps.clusters.run import run_analysis
 
-    outside = own.spike_source(options)
+    known_noise = cluster_options.known_noise(options)
     run_analysis(
-        own.dataset(options, reading),
-        outside,
+        cluster_options.dataset(options, reading),
+        known_noise,
         *settings,
         replicates=replicates,
         seed=options["seed"],

@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from scipy.sparse import coo_array, csr_array
 
-from techrep.sparse import compiled_parts
+from techrep.kernels.sparse import compiled_parts
 
 # The groups are communities at a resolution this many times finer, so that they seldom straddle a real border.
 GROUP_RESOLUTION = 30

@@ -5,7 +5,7 @@ import numpy as np
 from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from techrep.simd import LANES, lanes_below
+from techrep.kernels.simd import LANES, lanes_below
 
 MAX_EXACT_CELLS = 8_000
 CELLS_PER_LIST = 250

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from techrep.errors import InputError
-from techrep.sparse import cell_totals
+from techrep.kernels.sparse import cell_totals
 
 
 def scale_cells(counts: sparse.csr_array, scale: np.ndarray | None) -> sparse.csr_array:

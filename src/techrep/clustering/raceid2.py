@@ -11,7 +11,7 @@ from techrep.clustering.correlation import correlation_distances
 from techrep.clustering.parameters import RaceId2Parameters
 from techrep.clustering.profiles import check_input, scale_cells
 from techrep.errors import InputError
-from techrep.sparse import cell_totals
+from techrep.kernels.sparse import cell_totals
 
 PSEUDOCOUNT = 0.1
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import stats
 from scipy.sparse import csr_array
 
-from techrep.sparse import cell_totals, gene_sums
+from techrep.kernels.sparse import cell_totals, gene_sums
 
 
 def compare_clusters(counts: csr_array, first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

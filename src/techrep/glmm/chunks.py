@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from techrep.progress import track
+from techrep.runtime.progress import track
 
 CHUNK_ROWS = 256
 Columns = dict[str, np.ndarray]

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from techrep.errors import InputError, some
+from techrep.errors import InputError, first_few
 from techrep.glmm.formula import Formula
 
 MAX_COLUMNS = 2000
@@ -81,8 +81,8 @@ def build_design(table: pd.DataFrame, formula: Formula, comparisons: Sequence[Co
     basis, to_basis, row_space = _orthogonal_basis(np.column_stack(list(blocks.values())))
     if basis.shape[1] >= len(table):
         raise InputError(
-            f"There are no replicates: the design ({some(formula.variables)}) has as many coefficients as there are "
-            f"samples ({some(table.index, 12)}). Tools that count the same reads are not replicates."
+            f"There are no replicates: the design ({first_few(formula.variables)}) has as many coefficients as there "
+            f"are samples ({first_few(table.index, 12)}). Tools that count the same reads are not replicates."
         )
 
     contrasts = []
@@ -100,8 +100,8 @@ def build_design(table: pd.DataFrame, formula: Formula, comparisons: Sequence[Co
     for name in factors:
         if design.between_df(name) == 0:
             raise InputError(
-                f"The design is confounded: (1|{name}) cannot be told from {some(formula.variables)}, so there are "
-                f"no replicates among its levels ({some(_levels(table[name]))})."
+                f"The design is confounded: (1|{name}) cannot be told from {first_few(formula.variables)}, so there "
+                f"are no replicates among its levels ({first_few(_levels(table[name]))})."
             )
     return design
 
@@ -186,6 +186,6 @@ def _confounded(
     present = ["/".join(map(str, row)) for row in table[columns].drop_duplicates().itertuples(index=False)]
     return InputError(
         f"The design is confounded: {comparison.name} cannot be told from {':'.join(culprit)}. The samples have only "
-        f"these combinations of {'/'.join(columns)}: {some(present, 12)}. A column of subjects within the groups "
+        f"these combinations of {'/'.join(columns)}: {first_few(present, 12)}. A column of subjects within the groups "
         "belongs in the design as (1|column)."
     )

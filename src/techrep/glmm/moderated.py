@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from techrep.errors import InputError, some
+from techrep.errors import InputError, first_few
 from techrep.glmm.chunks import Columns, map_chunks, spread_over
 from techrep.glmm.design import Design
 from techrep.glmm.grid import fit_on_grid
@@ -37,7 +37,9 @@ class _Prior:
 def moderated_tests(data: Measurements, design: Design, threads: int, label: str = "") -> Tests:
     """Test every contrast for every circRNA. Each must have a read."""
     if len(design.factors) > MAX_FACTORS:
-        raise InputError(f"The limit is {MAX_FACTORS} random intercepts, and the design has {some(design.factors)}.")
+        raise InputError(
+            f"The limit is {MAX_FACTORS} random intercepts, and the design has {first_few(design.factors)}."
+        )
     covariance = learn_covariance(data, design.matrix)
     grid, factors = variance_grid(design), list(design.factors.values())
 

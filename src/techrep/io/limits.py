@@ -1,7 +1,7 @@
 """Limits on the size of input, set well above real use."""
 
 from techrep.errors import InputError
-from techrep.resources import require_memory, size_text
+from techrep.runtime.resources import require_memory, size_text
 
 MAX_COUNT = 2**31 - 1
 MAX_LENGTH = 50_000_000  # of either side; an unfiltered droplet matrix has about 7 million barcodes

@@ -10,14 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from techrep.errors import InputError, some
+from techrep.errors import InputError, first_few
 from techrep.io.fields import from_fields, number_fault, parse_numbers
 from techrep.io.limits import MAX_COUNT, check_lengths
 from techrep.io.matrix_layout import Layout, find_layout
 from techrep.io.names import SUMMARY, matches, name_from_path
 from techrep.io.scan import scan_lines
 from techrep.io.text import next_line, open_text, sample_lines
-from techrep.resources import require_memory
+from techrep.runtime.resources import require_memory
 
 BLOCK_CHARACTERS = 2**21
 _BLOCKS_BETWEEN_CHECKS = 16
@@ -66,7 +66,7 @@ def read_matrix(path: Path | str) -> TextMatrix:
     values, words = _stack(blocks)
     places = np.flatnonzero(layout.is_value)
     names = layout.names or [""] * len(layout.is_value)
-    notes = [f"Skipped the lines above the table: {some(layout.titles)}."] if layout.titles else []
+    notes = [f"Skipped the lines above the table: {first_few(layout.titles)}."] if layout.titles else []
 
     if not all(names[place] for place in places):
         counted = _counted_columns(values, words, rows, layout, path)

@@ -6,7 +6,7 @@ from statistics import median_high
 
 import numpy as np
 
-from techrep.errors import InputError, some
+from techrep.errors import InputError, first_few
 from techrep.io.fields import clean_names, is_missing, is_number
 from techrep.io.limits import MAX_TEXT_COLUMNS
 from techrep.io.names import GENE_LIKE, is_annotation_heading, is_cell_annotation_heading, matches
@@ -57,7 +57,7 @@ def find_layout(lines: list[str], path: Path) -> Layout:
     body = [row + [""] * (width - len(row)) for row in body]
     id_column, is_value = _column_roles(names or [""] * width, body, path)
     if not is_value.any():
-        raise InputError(f"{path}: no column holds numbers. One of its rows is {some(body[0][:width])}.")
+        raise InputError(f"{path}: no column holds numbers. One of its rows is {first_few(body[0][:width])}.")
     header = max((at for at in rows if at < start), default=0) if names else start
     titles = [" ".join(filter(None, rows[at]))[:80] for at in plain if at < header]
     return Layout(separator, start, names, id_column, is_value, titles)

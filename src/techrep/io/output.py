@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from techrep.errors import InputError, TechrepError, some
+from techrep.errors import InputError, TechrepError, first_few
 
 OWNER_FILE = ".techrep.json"
 SUMMARY_FILE = "summary.json"
@@ -120,7 +120,7 @@ class ResultFolder:
         protect_inputs(replaced, self.inputs)
         if replaced and owner["run"] != self.run and not self.overwrite:
             raise InputError(
-                f"{self.path} holds results of another run ({some(path.name for path in replaced)}). "
+                f"{self.path} holds results of another run ({first_few(path.name for path in replaced)}). "
                 "Choose another folder, or pass --overwrite."
             )
 

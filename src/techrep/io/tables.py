@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from techrep.errors import InputError, some
+from techrep.errors import InputError, first_few
 from techrep.io.fields import (
     as_fields,
     clean_names,
@@ -39,8 +39,8 @@ from techrep.io.text import (
     open_text,
     sample_lines,
 )
-from techrep.progress import log
-from techrep.resources import available_threads, require_memory
+from techrep.runtime.progress import log
+from techrep.runtime.resources import available_threads, require_memory
 
 _FIELDS_AT_ONCE = 2**21
 _LARGE_FILE = 2**18
@@ -73,10 +73,10 @@ def find_column(table: pd.DataFrame, name: str, source: object) -> str:
     for simplify in (str, str.casefold, heading_key):
         found = [column for column in table.columns if simplify(str(column)) == simplify(name)]
         if len(found) > 1:
-            raise InputError(f"{source}: more than one column could be {name!r}: {some(found)}.")
+            raise InputError(f"{source}: more than one column could be {name!r}: {first_few(found)}.")
         if found:
             return found[0]
-    raise InputError(f"{source}: there is no column {name!r}. The columns are {some(table.columns, 20)}.")
+    raise InputError(f"{source}: there is no column {name!r}. The columns are {first_few(table.columns, 20)}.")
 
 
 def to_numbers(column: pd.Series, source: object) -> np.ndarray:
@@ -203,7 +203,7 @@ def _as_frame(
     names: list[str], columns: list[pa.DictionaryArray], path: Path, required: Sequence[str], categorical: bool
 ) -> pd.DataFrame:
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise InputError(f"{path}: more than one column is called {some(repeated)}.")
+        raise InputError(f"{path}: more than one column is called {first_few(repeated)}.")
     coded = [_as_categorical(column) for column in columns]
     empty = np.ones(len(coded[0]), dtype=bool)
     heading = np.full(len(coded[0]), len(names) > 1)  # files joined end to end repeat their header

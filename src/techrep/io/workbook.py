@@ -13,10 +13,10 @@ from typing import Any
 
 import openpyxl
 
-from techrep.errors import InputError, some
+from techrep.errors import InputError, first_few
 from techrep.io.text import SAMPLE_LINES, filled_width, heading_key
-from techrep.progress import log
-from techrep.resources import size_text
+from techrep.runtime.progress import log
+from techrep.runtime.resources import size_text
 
 MAX_UNPACKED = 10**9
 MAX_SHEET_CELLS = 20_000_000
@@ -49,7 +49,7 @@ def sheet_as_text(path: Path, required: Sequence[str]) -> str:
     if not chosen:
         return ""
     if len(chosen) > 1:
-        log.warning("%s: reading the sheet %r, and not %s.", path, chosen[0], some(chosen[1:]))
+        log.warning("%s: reading the sheet %r, and not %s.", path, chosen[0], first_few(chosen[1:]))
     text = io.StringIO()
     width = max(map(len, sheets[chosen[0]]))
     _check_size(width * len(sheets[chosen[0]]), path)

@@ -12,7 +12,7 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 
-from techrep.dispersion import gene_spread
+from techrep.kernels.dispersion import gene_spread
 from techrep.noise.structure import FLOOR, Structure, fit_structure
 from techrep.noise.technical import TechnicalNoise
 

@@ -6,12 +6,12 @@ import numpy as np
 from numba import carray, njit
 from scipy.sparse import csr_array
 
+from techrep.kernels.simd import LANES, aligned, dot, on_stack
 from techrep.noise.calibrated import CalibratedNoise, trust_in_count
 from techrep.noise.negative_binomial import BATCH, draw_counts, hazard_per_count
 from techrep.noise.randomness import new_key, random_bits
 from techrep.noise.structure import FLOOR
 from techrep.noise.walk import Block, ZeroHits, redraw
-from techrep.simd import LANES, aligned, dot, on_stack
 
 # Past this many hits per cell, visiting all of a gene's zeros is cheaper than drawing which.
 VISIT_ALL_ABOVE = 0.7

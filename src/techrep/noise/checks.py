@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from techrep.dispersion import gene_spread
+from techrep.kernels.dispersion import gene_spread
+from techrep.kernels.sparse import cell_totals
 from techrep.noise.technical import usable_spikes
-from techrep.sparse import cell_totals
 
 # Weakly expressed genes vary little beyond the Poisson in molecules; in reads, amplification multiplies their variance.
 WEAK_MEANS = (0.25, 2.5)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array
 
-from techrep.sparse import gene_sums
+from techrep.kernels.sparse import gene_sums
 
 MIN_TOTAL_COUNT = 25
 

@@ -3,8 +3,8 @@
 import numpy as np
 from numba import carray, njit
 
+from techrep.kernels.simd import exp, log, on_stack
 from techrep.noise.randomness import random_bits
-from techrep.simd import exp, log, on_stack
 
 MAX_COUNT = 2**31 - 1
 # Entries drawn together: few enough for all of their working values to stay in the first-level cache.

@@ -6,9 +6,9 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 
-from techrep.dispersion import gene_spread, most_variable
-from techrep.lowrank import CentredMatrix, principal_components
-from techrep.sparse import cell_totals, compiled_parts, gene_sums, select_genes
+from techrep.kernels.dispersion import gene_spread, most_variable
+from techrep.kernels.lowrank import CentredMatrix, principal_components
+from techrep.kernels.sparse import cell_totals, compiled_parts, gene_sums, select_genes
 
 # With four more numbers, a gene's loadings fill the sampler's two vectors.
 MAX_RANK = 28

@@ -13,8 +13,8 @@ from numba import njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.sparse import csr_array
 
+from techrep.kernels.sparse import compiled_parts, from_parts
 from techrep.noise.randomness import alias_table, draw_alias, new_key, random_bits
-from techrep.sparse import compiled_parts, from_parts
 
 # A block's working arrays stay in the processor's cache. The size is part of what a seed means.
 BLOCK_ENTRIES = 2**17

@@ -12,10 +12,10 @@ import pandas as pd
 from markupsafe import Markup
 
 from techrep import __version__
-from techrep.provenance import fingerprint
 from techrep.report.charts import Bars, Chart, Line, Points
 from techrep.report.citations import REFERENCES, cited
 from techrep.report.to_plotly import plotly_figure, plotly_script
+from techrep.runtime.provenance import fingerprint
 
 _RECORDED = ("settings", "seed", "inputs", "input_checksum", "model_checksum", "versions")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from techrep.errors import InputError, some
+from techrep.errors import InputError, first_few
 from techrep.io.output import write_json
 from techrep.report.charts import Chart
 from techrep.report.page import write_page
@@ -19,7 +19,7 @@ _ANALYSES = {"Robustness": "clusters", "GlmmResult": "circrna"}
 
 def check_format(figures: str | None) -> None:
     if figures not in (None, *FIGURE_FORMATS):
-        raise InputError(f"figures must be one of {some(FIGURE_FORMATS)}, not {figures!r}.")
+        raise InputError(f"figures must be one of {first_few(FIGURE_FORMATS)}, not {figures!r}.")
 
 
 def content_of(result: Any) -> ModuleType:

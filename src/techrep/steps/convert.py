@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from techrep.errors import InputError
-from techrep.io.options import ReadOptions
+from techrep.io.cells.options import ReadOptions
 from techrep.io.output import already_there, atomic_path, protect_inputs
 from techrep.io.tables import read_table, write_table
 
@@ -15,9 +15,9 @@ def convert_counts(
     inputs: Sequence[Path], out: Path, reading: ReadOptions, *, overwrite: bool = False
 ) -> dict[str, int]:
     """Write the inputs as one matrix, in the format that `out` ends in, and return its size."""
-    from techrep.io.counts import read_counts, write_counts
-    from techrep.io.market import WRITTEN_FILES
-    from techrep.io.sources import count_files
+    from techrep.io.cells.counts import read_counts, write_counts
+    from techrep.io.cells.market import WRITTEN_FILES
+    from techrep.io.cells.sources import count_files
 
     format = "tsv" if out.name.endswith(".tsv.gz") else _FORMATS.get(out.suffix)
     if format is None:

@@ -7,9 +7,9 @@ import pandas as pd
 
 from techrep.io.output import ResultFolder
 from techrep.io.tables import write_table
-from techrep.provenance import fingerprint
-from techrep.steps.glmm_de import glmm_de
-from techrep.steps.glmm_result import GlmmResult
+from techrep.runtime.provenance import fingerprint
+from techrep.steps.circrna.analysis import glmm_de
+from techrep.steps.circrna.result import GlmmResult
 
 N_CIRCRNAS, PER_GROUP = 600, 5
 # The share of a circRNA's reads that each tool finds, on average.

@@ -3,15 +3,15 @@
 from pathlib import Path
 
 from techrep.generate import generate_cells
-from techrep.io.counts import write_counts
-from techrep.io.options import ReadOptions
+from techrep.io.cells.counts import write_counts
+from techrep.io.cells.options import ReadOptions
+from techrep.io.cells.spikes import ercc_amounts
 from techrep.io.output import ResultFolder
-from techrep.io.spikes import ercc_amounts
 from techrep.io.tables import write_table
-from techrep.settings import AggregateSettings, ClusterSettings, FitSettings
-from techrep.steps.dataset import load_dataset
-from techrep.steps.fit import SpikeSource
-from techrep.steps.run import run_analysis
+from techrep.steps.clusters.dataset import load_dataset
+from techrep.steps.clusters.fit import KnownNoise
+from techrep.steps.clusters.run import run_analysis
+from techrep.steps.clusters.settings import AggregateSettings, ClusterSettings, FitSettings
 
 REPLICATES = 50
 INPUTS = ("counts.tsv.gz", "spikes.tsv", "cells.tsv")
@@ -38,7 +38,7 @@ def run_demo(outdir: Path, seed: int, threads: int | None, overwrite: bool) -> N
     write_demo_inputs(inputs := outdir / "input", seed, overwrite)
     run_analysis(
         load_dataset([inputs / "counts.tsv.gz"], ReadOptions(), inputs / "cells.tsv"),
-        SpikeSource(),
+        KnownNoise(),
         FitSettings(),
         ClusterSettings(),
         AggregateSettings(),

@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from techrep.errors import InputError, some
+from techrep.errors import InputError, first_few
 from techrep.io.circrna.files import NO_POSITION, PLACE, CircCounts, read_circ_counts
 from techrep.io.limits import MAX_COUNT
 from techrep.io.names import loose_key
@@ -37,7 +37,9 @@ def select_columns(table: CircCounts, samples: Sequence[str], tool: str, source:
     if table.tools and len(set(table.tools)) > 1:
         columns = [at for at in columns if table.tools[at].casefold() == tool.casefold()]
         if not columns:
-            raise InputError(f"{source}: there is no tool {tool!r}. The file has {some(sorted(set(table.tools)), 20)}.")
+            raise InputError(
+                f"{source}: there is no tool {tool!r}. The file has {first_few(sorted(set(table.tools)), 20)}."
+            )
     names = [table.samples[at] for at in columns]
     found = [columns[at] for at in _match(samples, names, source)]
     return replace(table, samples=list(samples), values=table.values[:, found], tools=None)
@@ -46,7 +48,7 @@ def select_columns(table: CircCounts, samples: Sequence[str], tool: str, source:
 def _match(samples: Sequence[str], names: list[str], source: object) -> list[int]:
     """Match exactly, or else as STAR and R rewrite names."""
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"{source}: more than one column is called {some(repeated)}.")
+        raise InputError(f"{source}: more than one column is called {first_few(repeated)}.")
     exact = {name: at for at, name in enumerate(names)}
     loose: dict[str, list[int]] = {}
     for name in sorted(exact.keys() - set(samples)):
@@ -62,8 +64,8 @@ def _match(samples: Sequence[str], names: list[str], source: object) -> list[int
             raise InputError(f"{source}: this file holds one sample. List such files in a sheet (--sheet).")
         others = [names[at] for at in sorted(set(range(len(names))) - set(found.values()))]
         raise InputError(
-            f"{source}: there are no counts for the samples {some(absent, 10)}. "
-            + (f"Its columns that are not in the sample table are {some(others, 10)}." if others else "")
+            f"{source}: there are no counts for the samples {first_few(absent, 10)}. "
+            + (f"Its columns that are not in the sample table are {first_few(others, 10)}." if others else "")
         )
     return list(found.values())
 
@@ -80,7 +82,7 @@ def read_tool_files(paths: Mapping[str, Path], tool: str) -> CircCounts:
         if len(part.samples) > 1:
             part = select_columns(part, samples, tool, path)
         elif len(samples) > 1:
-            raise InputError(f"{path}: this file holds one sample, and the sheet gives it for {some(samples)}.")
+            raise InputError(f"{path}: this file holds one sample, and the sheet gives it for {first_few(samples)}.")
         columns = np.array([place[sample] for sample in samples])[part.values.indices]
         blocks.append(
             sparse.csr_array((part.values.data, columns, part.values.indptr), (len(part.junctions), len(place)))
@@ -98,7 +100,9 @@ def combine(
 ) -> Combined:
     """Join tables with the same samples. `shifts` are added to a tool's starts and ends first."""
     if unknown := shifts.keys() - tables.keys():
-        raise InputError(f"There is no tool {some(sorted(unknown))} to shift. The tools are {some(tables, 20)}.")
+        raise InputError(
+            f"There is no tool {first_few(sorted(unknown))} to shift. The tools are {first_few(tables, 20)}."
+        )
     junctions = pd.concat([table.junctions for table in tables.values()], ignore_index=True)
     tool = np.repeat(np.arange(len(tables)), [len(table.junctions) for table in tables.values()])
     placed = (junctions["start"] != NO_POSITION).to_numpy()

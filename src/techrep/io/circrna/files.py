@@ -12,14 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from techrep.errors import InputError, some
+from techrep.errors import InputError, first_few
 from techrep.io.circrna.formats import MAX_POSITION, NO_STRAND, Junction, LineFormat, recognise, whole
 from techrep.io.fields import is_number
 from techrep.io.limits import MAX_COUNT
 from techrep.io.matrix import read_matrix
 from techrep.io.names import SUMMARY, TOTALS, matches
 from techrep.io.text import filled_width, find_separator, heading_key, next_line, open_text, sample_lines, split_line
-from techrep.resources import require_memory
+from techrep.runtime.resources import require_memory
 
 MAX_JUNCTIONS = 20_000_000
 NO_POSITION = -1
@@ -130,7 +130,7 @@ def circ_counts_from_frame(frame: pd.DataFrame, source: str) -> CircCounts:
         frame = frame.set_index(frame.columns[0])
     frame = frame.dropna(how="all")
     if text := [name for name, kind in frame.dtypes.items() if not pd.api.types.is_numeric_dtype(kind)]:
-        raise InputError(f"{source}: these columns are not numbers: {some(text)}.")
+        raise InputError(f"{source}: these columns are not numbers: {first_few(text)}.")
     values = sparse.csr_array(frame.to_numpy(dtype=float, na_value=np.nan))
     return _from_matrix([str(name).strip() for name in frame.index], list(map(str, frame.columns)), values, source)
 
@@ -140,7 +140,7 @@ def _from_matrix(ids: list[str], samples: list[str], values: sparse.csr_array, s
         raise InputError(f"{source}: there are more than the limit of {MAX_JUNCTIONS:,} circRNAs.")
     if len(set(ids)) < len(ids):
         repeated = [name for name, count in Counter(ids).items() if count > 1]
-        raise InputError(f"{source}: more than one row has the id {some(repeated)}.")
+        raise InputError(f"{source}: more than one row has the id {first_few(repeated)}.")
     values = _as_counts(values, ids, samples, source)
     return _without_totals(parse_ids(ids), samples, values, "matrix")
 

@@ -11,13 +11,13 @@ from techrep.report import multiqc
 from techrep.report.charts import Chart, Charts
 from techrep.report.circrna import contrast_charts, quality_charts
 from techrep.report.circrna.groups import Groups, contrast_groups
-from techrep.report.circrna.methods import methods
+from techrep.report.circrna.methods_paragraph import methods
 from techrep.report.circrna.quality_charts import STATUSES
 from techrep.report.colours import BLUE, GREEN, GREY, ORANGE, RED
 from techrep.report.page import Chip, Finding, Page, Section, Table, run_id
 from techrep.report.words import counted, sentences
-from techrep.steps.glmm_de import WORRYING_FALSE_POSITIVE_RATE
-from techrep.steps.glmm_result import GlmmResult
+from techrep.steps.circrna.analysis import WORRYING_FALSE_POSITIVE_RATE
+from techrep.steps.circrna.result import GlmmResult
 
 DRAWN_CONTRASTS = 6
 TABLE_ROWS = 25_000

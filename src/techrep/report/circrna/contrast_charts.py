@@ -9,7 +9,7 @@ from techrep.report.circrna.groups import Groups, normalised_counts
 from techrep.report.colours import BLUE, INK, PALE, RED, style
 from techrep.report.layout import stratified_sample
 from techrep.report.words import sentences
-from techrep.steps.glmm_result import GlmmResult
+from techrep.steps.circrna.result import GlmmResult
 
 BINS = 20
 TOP_HITS = 6

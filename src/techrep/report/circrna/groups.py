@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from techrep.glmm.design import Comparison
-from techrep.steps.glmm_experiment import load_experiment
-from techrep.steps.glmm_result import GlmmResult
+from techrep.steps.circrna.experiment import load_experiment
+from techrep.steps.circrna.result import GlmmResult
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from techrep.report.charts import (
 from techrep.report.circrna.groups import Groups, normalised_counts
 from techrep.report.colours import BLUE, BLUES, GREEN, LIGHT_BLUES, ORANGE, PALE, RED, SKY, style
 from techrep.report.words import sentences
-from techrep.steps.glmm_result import GlmmResult
+from techrep.steps.circrna.result import GlmmResult
 
 PCA_CIRCRNAS = 500
 SHOWN_CONTRASTS = 40

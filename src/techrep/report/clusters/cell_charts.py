@@ -3,16 +3,16 @@
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from techrep.clustering.methods import components
+from techrep.clustering.registry import components
 from techrep.consensus.table import UNLABELLED, LabelTable
 from techrep.report.charts import HIDDEN, Axis, Bars, Chart, Grid, Mark, Panel, Points, Scale, Texts, dot_size, short
-from techrep.report.clusters.view import Clustering, View
+from techrep.report.clusters.view import ShownClusters, View
 from techrep.report.colours import BAD_TO_GOOD, BLUES
 from techrep.report.layout import neighbour_map, stratified_sample
 from techrep.report.words import sentences
-from techrep.settings import ClusterSettings
-from techrep.steps.aggregate import Robustness
-from techrep.steps.dataset import groups_of
+from techrep.steps.clusters.aggregate import Robustness
+from techrep.steps.clusters.dataset import groups_of
+from techrep.steps.clusters.settings import ClusterSettings
 
 MAP_CELLS = 5_000
 MATRIX_CELLS = 400
@@ -126,7 +126,7 @@ def _central(positions: np.ndarray) -> np.ndarray:
     return positions[((positions - np.median(positions, axis=0)) ** 2).sum(axis=1).argmin()]
 
 
-def _label_bar(clustering: Clustering, rows: np.ndarray, at: float, thickness: float) -> list[Mark]:
+def _label_bar(clustering: ShownClusters, rows: np.ndarray, at: float, thickness: float) -> list[Mark]:
     starts = np.flatnonzero(np.diff(clustering.codes[rows], prepend=-2))
     lengths, names = np.diff(starts, append=len(rows)), clustering.of_cells("name", rows[starts])
     colours, hover = clustering.of_cells("colour", rows[starts]), [f"Cluster {name}" for name in names]

@@ -10,13 +10,13 @@ from techrep.consensus.verdicts import NO_STRUCTURE, ROBUST, WEAK
 from techrep.report import multiqc
 from techrep.report.charts import Chart, Charts
 from techrep.report.clusters import cell_charts, score_charts
-from techrep.report.clusters.methods import METHOD_NAMES, methods
+from techrep.report.clusters.methods_paragraph import METHOD_NAMES, methods
 from techrep.report.clusters.noise_charts import noise_charts
 from techrep.report.clusters.view import NOT_DISTINCT, View, shared_cells, view_of
 from techrep.report.colours import GREY, VERDICTS
 from techrep.report.page import Chip, Finding, Page, Section, Table, run_id
 from techrep.report.words import counted, sentences
-from techrep.steps.aggregate import REPRODUCED_ABOVE, Robustness
+from techrep.steps.clusters.aggregate import REPRODUCED_ABOVE, Robustness
 
 _NOISE_NAMES = {"calibrated": "calibrated noise", "bearscc": "BEARscc noise", "genes": "gene sampling"}
 

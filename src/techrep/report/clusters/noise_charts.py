@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from techrep.kernels.sparse import gene_sums
 from techrep.noise.bearscc import BearsccNoise
 from techrep.noise.model import NoiseModel
 from techrep.report.charts import Axis, Chart, Charts, Line, Mark, Numbers, Panel, Points, dot_size
 from techrep.report.colours import BLUE, GREY, PALETTE, style
 from techrep.report.words import sentences
-from techrep.sparse import gene_sums
-from techrep.steps.aggregate import Robustness
-from techrep.steps.simulate import Simulator
+from techrep.steps.clusters.aggregate import Robustness
+from techrep.steps.clusters.simulate import Simulator
 
 SHOWN_BATCHES = 10
 SHOWN_GENES = 1_000

@@ -19,10 +19,10 @@ from techrep.report.charts import (
     segments,
     short,
 )
-from techrep.report.clusters.view import NOT_DISTINCT, Clustering, View
+from techrep.report.clusters.view import NOT_DISTINCT, ShownClusters, View
 from techrep.report.colours import BLUE, INK, ORANGE, RED, VERDICTS
 from techrep.report.words import sentences
-from techrep.steps.aggregate import Robustness
+from techrep.steps.clusters.aggregate import Robustness
 
 SHOWN_CLUSTERS = 40
 _MIXING_COLOURS = ("#F7F8FA", "#F6D27A", "#E58A3A", "#C8553D", "#A93C38", "#8C2D35", "#732233", "#5F1931", "#4D1230")
@@ -139,5 +139,5 @@ def score_by_resolution(result: Robustness) -> Chart:
     )
 
 
-def _only_largest(clustering: Clustering) -> str:
+def _only_largest(clustering: ShownClusters) -> str:
     return f"Only the {SHOWN_CLUSTERS} largest clusters are shown." if len(clustering.table) > SHOWN_CLUSTERS else ""

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from techrep.io.labels import ORIGINAL
+from techrep.io.cells.labels import ORIGINAL
 from techrep.report.colours import PALE, palette
-from techrep.steps.scoring import Scored
+from techrep.steps.clusters.scoring import Scored
 
 CONSENSUS = "consensus"
 NOT_DISTINCT = "not distinct"
@@ -16,7 +16,7 @@ UNCERTAIN_UP_TO = 0.0
 
 
 @dataclass(frozen=True)
-class Clustering:
+class ShownClusters:
     """`table` is this clustering's part of clusters.tsv, with the columns name, colour, kind and uncertain added.
 
     `codes` gives each cell's row in it, or -1 for an unlabelled cell; `scores` each cell's score.
@@ -40,15 +40,15 @@ class View:
     """`judged` is the original clustering, or the consensus where there is none."""
 
     scored: Scored
-    judged: Clustering
-    consensus: Clustering
+    judged: ShownClusters
+    consensus: ShownClusters
 
     @property
     def cells(self) -> np.ndarray:
         return self.scored.labels.table.index.to_numpy(object)
 
     @property
-    def clusterings(self) -> list[Clustering]:
+    def clusterings(self) -> list[ShownClusters]:
         return [self.judged] if self.judged is self.consensus else [self.judged, self.consensus]
 
 
@@ -61,13 +61,13 @@ def view_of(scored: Scored) -> View:
     return View(scored, original, consensus)
 
 
-def shared_cells(first: Clustering, second: Clustering) -> np.ndarray:
+def shared_cells(first: ShownClusters, second: ShownClusters) -> np.ndarray:
     """How many cells each cluster of the first has in each of the second."""
     both, shape = (first.codes >= 0) & (second.codes >= 0), (len(first.table), len(second.table))
     return np.bincount(first.codes[both] * shape[1] + second.codes[both], minlength=np.prod(shape)).reshape(shape)
 
 
-def _clustering(scored: Scored, name: str, prefix: str) -> Clustering:
+def _clustering(scored: Scored, name: str, prefix: str) -> ShownClusters:
     table = scored.clusters[scored.clusters["clustering"] == name].reset_index(drop=True)
     codes = pd.Categorical(scored.cell_scores[name]).set_categories(table["cluster"]).codes.astype(np.int64)
     scores = scored.cell_scores["score" if name == ORIGINAL else f"{name}_score"].to_numpy(float)
@@ -77,7 +77,7 @@ def _clustering(scored: Scored, name: str, prefix: str) -> Clustering:
         kind=table["verdict"].mask(table["verdict"].str.startswith(NOT_DISTINCT), NOT_DISTINCT),
         uncertain=np.bincount(codes[scores <= UNCERTAIN_UP_TO], minlength=len(table)),
     )
-    return Clustering(name, table, codes, scores)
+    return ShownClusters(name, table, codes, scores)
 
 
 def _inherited_colours(shared: np.ndarray) -> np.ndarray:

@@ -1,0 +1,73 @@
+"""Do simulated replicates look like real ones?
+
+python -m benchmarks.clusters.realism
+"""
+
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+import techrep
+from benchmarks.clusters.alternatives import split_counts
+from benchmarks.clusters.common import CELLS, amounts, real
+from benchmarks.measuring import show
+
+SEEDS = range(5)
+MIXES = "mixology_rnamix_sortseq"
+
+
+def true_pairs(obs: pd.DataFrame, depth: np.ndarray) -> np.ndarray:
+    """Wells with the same RNA and amount that are next in depth and within 10%, both ways round."""
+    pairs = []
+    for wells in obs.groupby(["label", "mRNA_amount"]).indices.values():
+        pairs += [pair for pair in pairwise(wells[np.argsort(depth[wells])]) if depth[pair[1]] < 1.1 * depth[pair[0]]]
+    return np.array(pairs + [pair[::-1] for pair in pairs]).T
+
+
+def compare(first: np.ndarray, second: np.ndarray) -> dict:
+    row = {"zeros, %": 100 * (second == 0).mean()}
+    row |= {f"Pr(0) after {count}": (second[first == count] == 0).mean() for count in (0, 1, 2, 5)}
+    for low, high in ((5, 5), (18, 22), (90, 110)):
+        band = (first >= low) & (first <= high)
+        row[f"RMS at {(low + high) // 2}"] = np.sqrt(np.mean((first[band] - second[band]) ** 2.0))
+    return row
+
+
+def replicates() -> None:
+    adata = real(MIXES)
+    models = {"calibrated": techrep.fit(adata), "bearscc": techrep.fit(adata, noise="bearscc", **amounts(MIXES))}
+    models["genes"] = techrep.fit(adata, noise="genes")
+    counts = csr_array(techrep.simulate(models["genes"], adata, replicate=0).X)
+    observed = counts.toarray()
+    wells, twins = true_pairs(adata.obs, observed.sum(axis=1))
+    draws = {name: [techrep.simulate(model, adata, seed=seed).X for seed in SEEDS] for name, model in models.items()}
+    draws["splitting"] = [split_counts(counts, np.random.default_rng(seed)) for seed in SEEDS]
+    draws["subsampling"] = [counts]
+    rows = [{"second measurement": "a true replicate"} | compare(observed[wells], observed[twins])]
+    for name, matrices in draws.items():
+        each = pd.DataFrame([compare(observed[wells], matrix.toarray()[wells]) for matrix in matrices])
+        rows.append({"second measurement": name} | each.mean().to_dict())
+    show(f"{len(wells) // 2} pairs of wells", rows)
+
+
+def held_out_spikes() -> None:
+    rows = []
+    for folder in sorted(CELLS.glob("ercconly_*")):
+        model = techrep.fit(real(folder.name))
+        checks, spikes = model.summary["batches"]["all"], pd.DataFrame(model.spikes).query("mean >= 5")
+        rows.append(
+            {
+                "data": folder.name,
+                "mean of 5 or more": checks["held_out_error"],
+                "weaker": checks["held_out_error_weak"],
+                "Poisson alone, 5 or more": (spikes["mean"] / spikes["variance"] - 1).abs().median(),
+            }
+        )
+    show("Median relative error in the variance of a held-out spike-in", rows)
+
+
+if __name__ == "__main__":
+    replicates()
+    held_out_spikes()

@@ -1,0 +1,1 @@
+"""The Python functions: arguments in, results out."""

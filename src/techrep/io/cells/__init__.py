@@ -1,0 +1,1 @@
+"""Counts, annotations, models and label tables of single cells."""

@@ -1,0 +1,95 @@
+"""Several sources as one data set. Everything is joined by name."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from techrep.errors import InputError, first_few
+from techrep.io.cells.annotations import match_cells
+from techrep.io.cells.source_counts import SourceCounts
+from techrep.io.names import SPIKE_COLUMN
+from techrep.runtime.resources import require_memory
+
+
+def merge_parts(parts: Sequence[SourceCounts], labels: Sequence[str], join_genes: str | None) -> SourceCounts:
+    """Stack the cells of several parts, each known by its label."""
+    source = f"{parts[0].source} and {len(parts) - 1:,} more"
+    require_memory(sum(8 * part.values.nnz for part in parts), f"Joining {source}")
+    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+    var = parts[0].var
+    for part in parts[1:]:
+        if not part.var.index.equals(var.index):
+            var = _joined_genes(var, part, parts[0], join_genes)
+    if any(len(part.var) != len(var) for part in parts):
+        kept = "that all have" if join_genes == "shared" else "of all, with 0 where a file lacks one"
+        notes.append(f"The files differ in their genes: kept the {len(var):,} {kept}.")
+    values = sparse.vstack([_in_gene_order(part, var.index) for part in parts], format="csr")
+
+    obs = _stacked([part.obs for part in parts])
+    if any(len(part.obs) > 1 for part in parts):
+        origin = np.repeat(np.array(labels, dtype=object), [len(part.obs) for part in parts])
+        obs["matrix"] = pd.Categorical(origin, categories=labels)
+        if not obs.index.is_unique:
+            obs.index = pd.Index(origin + "_" + obs.index.to_numpy(), dtype=object)
+            notes.append(f"Cell names recur among the matrices, so each starts with its matrix's: {obs.index[0]!r}.")
+    elif not obs.index.is_unique:
+        obs.index = pd.Index(labels, dtype=object)
+    return SourceCounts(source, values, obs, var, tuple(notes))
+
+
+def _joined_genes(var: pd.DataFrame, part: SourceCounts, first: SourceCounts, join_genes: str | None) -> pd.DataFrame:
+    ours, theirs = var.index, part.var.index
+    for genes in (ours, theirs):
+        if not genes.is_unique:
+            raise InputError(
+                f"{part.source} and {first.source} list their genes differently, and cannot be joined by name "
+                f"because {first_few(genes[genes.duplicated()].unique())} is repeated."
+            )
+    shared = ours.isin(theirs)
+    if not shared.any():
+        raise InputError(
+            f"{part.source} ({first_few(theirs, 2)}) shares no gene with {first.source} ({first_few(ours, 2)})."
+        )
+    if (unshared := ours.symmetric_difference(theirs)).size and join_genes is None:
+        raise InputError(
+            f"{part.source} and {first.source} differ in {len(unshared):,} genes ({first_few(unshared, 3)}). If "
+            "neither is cut short, pass --join-genes all (a gene that a file lacks had no counts) or "
+            "--join-genes shared."
+        )
+    return var[shared] if join_genes == "shared" else _stacked([var, part.var[~theirs.isin(ours)]])
+
+
+def _in_gene_order(part: SourceCounts, genes: pd.Index) -> sparse.csr_matrix:
+    if part.var.index.equals(genes):
+        return part.values
+    places = genes.get_indexer(part.var.index)
+    kept = part.values[:, np.flatnonzero(places >= 0)]
+    values = sparse.csr_matrix(
+        (kept.data, places[places >= 0][kept.indices], kept.indptr), shape=(len(part.obs), len(genes))
+    )
+    values.sort_indices()
+    return values
+
+
+def with_spike_counts(genes: SourceCounts, spikes: SourceCounts) -> SourceCounts:
+    """Add the rows of a separate file of spike-in counts, and mark them in var."""
+    if (twice := spikes.var.index.intersection(genes.var.index)).size:
+        raise InputError(
+            f"{spikes.source}: {first_few(twice)} is also in {genes.source}. Give each spike-in only once."
+        )
+    rows = match_cells(genes.obs.index, spikes.obs.index, spikes.source)
+    values = sparse.hstack([genes.values, spikes.values[rows]], format="csr")
+    var = _stacked([genes.var.assign(**{SPIKE_COLUMN: False}), spikes.var.assign(**{SPIKE_COLUMN: True})])
+    note = f"Added {len(spikes.var):,} spike-ins from {spikes.source}, joined by cell name."
+    return replace(genes, values=values, var=var, notes=(*genes.notes, *spikes.notes, note))
+
+
+def _stacked(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Tables one below the other, with "" where one lacks a column of text: h5ad cannot hold text mixed with NaN."""
+    table = pd.concat(tables)
+    for name in table.columns[table.dtypes == np.dtype(object)]:
+        table[name] = table[name].where(table[name].notna(), table.index if name == "symbol" else "").astype(str)
+    return table

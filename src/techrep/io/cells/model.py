@@ -1,0 +1,79 @@
+"""The model file: a NumPy .npz archive of plain arrays, with one JSON header that names them."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import fields, is_dataclass
+from io import BytesIO
+from pathlib import Path
+from types import UnionType
+from typing import Any, get_args, get_origin, get_type_hints
+
+import numpy as np
+
+from techrep.errors import InputError
+from techrep.io.output import atomic_path
+from techrep.noise.model import NoiseModel
+from techrep.runtime.resources import require_memory
+
+FORMAT = "techrep-model"
+FORMAT_VERSION = 1
+
+
+def model_bytes(model: NoiseModel) -> bytes:
+    """The file's content. The same model always gives the same bytes."""
+    arrays: dict[str, Any] = {}
+    header = {"format": FORMAT, "format_version": FORMAT_VERSION, "model": _encode(model, "model", arrays)}
+    content = BytesIO()
+    np.savez(content, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+    return content.getvalue()
+
+
+def save_model(model: NoiseModel, path: Path | str, *, overwrite: bool = False) -> None:
+    """Write the model to one file. Another file of that name is replaced only with `overwrite`."""
+    with atomic_path(Path(path), overwrite=overwrite) as scratch:
+        scratch.write_bytes(model_bytes(model))
+
+
+def load_model(path: Path | str) -> NoiseModel:
+    """Read a model that `techrep fit` or `save_model` wrote."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            require_memory(sum(member.file_size for member in archive.infolist()), f"Reading {path}")
+        with np.load(path, allow_pickle=False) as arrays:
+            header = json.loads(arrays["header"].tobytes())
+            if header["format"] != FORMAT:
+                raise KeyError("format")
+            if header["format_version"] > FORMAT_VERSION:
+                raise InputError(
+                    f"{path}: the model has format version {header['format_version']}, and this techrep reads up to "
+                    f"{FORMAT_VERSION}. Upgrade techrep, or fit the model again."
+                )
+            return _decode(header["model"], NoiseModel, arrays)
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the model: {error.strerror}.") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, MemoryError) as error:
+        raise InputError(f"{path}: this is not a whole techrep model. Make one with `techrep fit`.") from error
+
+
+def _encode(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
+    if isinstance(value, np.ndarray):
+        arrays[name] = np.ascontiguousarray(value)
+        return name
+    if is_dataclass(value):
+        return {part.name: _encode(getattr(value, part.name), f"{name}.{part.name}", arrays) for part in fields(value)}
+    return (
+        [_encode(item, f"{name}.{at}", arrays) for at, item in enumerate(value)] if isinstance(value, tuple) else value
+    )
+
+
+def _decode(value: Any, kind: Any, arrays: Any) -> Any:
+    if isinstance(kind, UnionType):
+        return None if value is None else _decode(value, get_args(kind)[0], arrays)
+    if kind is np.ndarray:
+        return arrays[value]
+    if isinstance(kind, type) and is_dataclass(kind):
+        return kind(**{name: _decode(value[name], part, arrays) for name, part in get_type_hints(kind).items()})
+    return tuple(_decode(item, get_args(kind)[0], arrays) for item in value) if get_origin(kind) is tuple else value

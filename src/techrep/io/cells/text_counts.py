@@ -1,0 +1,153 @@
+"""Count tables in text: plain matrices, and those of HTSeq, STAR, featureCounts, RSEM, Salmon and kallisto."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from techrep.errors import InputError, first_few
+from techrep.io import names
+from techrep.io.cells.options import STRANDS, ReadOptions
+from techrep.io.cells.source_counts import SourceCounts, named
+from techrep.io.matrix import TextMatrix, read_matrix
+from techrep.io.text import heading_key, is_id_heading
+
+# The column of counts in the one-cell tables of RSEM, Salmon and kallisto.
+_ESTIMATES = ("expectedcount", "numreads", "estcounts")
+_NORMALISED = frozenset({"tpm", "fpkm", "rpkm", "cpm"})
+_COUNT_HEADINGS = frozenset({"count", "counts", "reads", "readcount", "readcounts", "rawcount", "rawcounts"})
+_GDC_STRANDS = ["unstranded", "strandedfirst", "strandedsecond"]
+
+
+def read_text_counts(path: Path, options: ReadOptions, cell_ids: Collection[str], *, one_of_many: bool) -> SourceCounts:
+    table = read_matrix(path)
+    if table.corner == "Status" and "Assigned" in table.rows:
+        raise InputError(f"{path}: this is featureCounts' summary. Give the table of counts beside it.")
+    table = _without_totals(_cell_column(table, path, options))
+    if _cells_are_rows(table, path, options, cell_ids):
+        return _from_cell_rows(table, path)
+    if len(table.columns) == 1 and (one_of_many or heading_key(table.columns[0]) in _COUNT_HEADINGS):
+        table = replace(table, columns=[names.name_from_path(path)])
+    notes = list(table.notes)
+    if not table.has_header and len(table.columns) > 1:
+        notes.append(f"The table has no header, so its cells are named {first_few(table.columns, 2)}.")
+    if table.annotations:
+        notes.append(f"These columns are annotations, not cells: {first_few(table.annotations, 10)}.")
+    symbols = [text for name, text in table.annotations.items() if names.SYMBOL_HEADING.fullmatch(heading_key(name))]
+    if not table.has_header and "column_2" in table.annotations:
+        # htseq-count's first attribute is mostly gene_name. A column with few distinct values is something else.
+        symbols = [text for text in [table.annotations["column_2"]] if 2 * len(set(text)) > len(text)]
+    var = named(table.rows, symbol=symbols[0]) if symbols else named(table.rows)
+    return SourceCounts(str(path), sparse.csr_matrix(table.values.T.tocsr()), named(table.columns), var, tuple(notes))
+
+
+def _cell_column(table: TextMatrix, path: Path, options: ReadOptions) -> TextMatrix:
+    """Of a table that describes one cell in several columns, the column with its counts."""
+    keys = [heading_key(name) for name in table.columns[:20]]
+    if _is_star_table(table) or keys[:3] == _GDC_STRANDS:
+        assigned = table.values[np.flatnonzero(~names.matches(table.rows, names.SUMMARY))].sum(axis=0)
+        if options.strand is None:
+            totals = ", ".join(f"{strand} {total:,.0f}" for strand, total in zip(STRANDS, assigned, strict=False))
+            raise InputError(
+                f"{path}: STAR counts each cell in three ways. Give the library's strand with --strand. "
+                f"Reads in genes: {totals}."
+            )
+        column, note = STRANDS.index(options.strand), f"Took STAR's counts for the strand {options.strand!r}."
+        if column and 4 * assigned[column] < assigned[3 - column]:
+            note += f" The strand {STRANDS[3 - column]!r} has over four times as many reads: check --strand."
+    elif estimates := [keys.index(key) for key in _ESTIMATES if key in keys]:
+        by_transcript = path.name.removesuffix(".gz") == "quant.sf" or heading_key(table.corner) == "transcriptid"
+        if by_transcript or names.matches(table.rows, names.TRANSCRIPT_LIKE).mean() > 0.5:
+            raise InputError(
+                f"{path}: this table counts transcripts, not genes. Give the gene table (Salmon's quant.genes.sf, "
+                "RSEM's .genes.results), or sum the transcripts with tximport."
+            )
+        column, note = estimates[0], f"Took the counts from the column {table.columns[estimates[0]]!r}."
+    elif _NORMALISED & set(keys):
+        if len(counts := [at for at, key in enumerate(keys) if key in _COUNT_HEADINGS]) != 1:
+            raise InputError(
+                f"{path}: the columns {first_few(table.columns)} are normalised values, not counts of cells."
+            )
+        column, note = counts[0], f"Took the counts from the column {table.columns[counts[0]]!r}."
+    else:
+        return table
+    return replace(table, columns=["count"], values=table.values[:, [column]], notes=[*table.notes, note])
+
+
+def _is_star_table(table: TextMatrix) -> bool:
+    """Three cells of a merged table differ in their unmapped reads, and one cell's three strands do not."""
+    at = (
+        [row for row, name in enumerate(table.rows) if name in names.STAR_SUMMARY[:2]]
+        if len(table.columns) == 3
+        else []
+    )
+    unplaced = table.values[at].toarray() if at else None
+    return unplaced is not None and (unplaced == unplaced[:, :1]).all() and (unplaced.any() or not table.has_header)
+
+
+def _without_totals(table: TextMatrix) -> TextMatrix:
+    """Drop a row or column of sums that someone added in a spreadsheet."""
+    values, notes = table.values, list(table.notes)
+    rows, columns = np.ones(len(table.rows), dtype=bool), np.ones(len(table.columns), dtype=bool)
+    for kept, labels, lines in ((rows, table.rows, values), (columns, table.columns, values.T)):
+        for at in {0, len(labels) - 1} if len(labels) > 2 else ():
+            if names.matches([labels[at]], names.TOTALS)[0]:
+                kept[at] = not np.allclose(2.0 * lines.tocsr()[[at]].toarray(), lines.sum(axis=0), rtol=1e-4)
+                notes += [] if kept[at] else [f"Dropped {labels[at]!r}, which is the sum of the others."]
+    if rows.all() and columns.all():
+        return table
+    annotations = {name: _select(text, rows) for name, text in table.annotations.items()}
+    return replace(
+        table,
+        rows=_select(table.rows, rows),
+        columns=_select(table.columns, columns),
+        values=values[rows][:, columns],
+        annotations=annotations,
+        notes=notes,
+    )
+
+
+def _select(items: Sequence[str], kept: np.ndarray) -> list[str]:
+    return [item for item, keep in zip(items, kept, strict=True) if keep]
+
+
+def _cells_are_rows(table: TextMatrix, path: Path, options: ReadOptions, cell_ids: Collection[str]) -> bool:
+    """Decide by the strongest evidence there is. With none, genes are in rows."""
+    if options.cells_in:
+        return options.cells_in == "rows"
+    if not table.has_header or len(table.columns) == 1:
+        return False
+    sides = (table.rows, table.columns)
+    genes = [bool(names.matches(side, names.GENE_LIKE).any()) for side in sides]
+    known = set(cell_ids)
+    listed = [2 * len(known.intersection(side)) > min(len(side), len(known)) > 0 for side in sides]
+    cells = [bool(names.matches(side, names.CELL_LIKE).mean() > 0.5) for side in sides]
+    votes = {side[0] for side in (listed, genes[::-1]) if side[0] != side[1]}
+    if not votes and cells[0] != cells[1]:
+        votes = {cells[0]}
+    if len(votes) == 1:
+        return votes.pop()
+    if any(genes) or all(cells):
+        raise InputError(
+            f"{path}: the names do not show whether the cells are the rows ({first_few(table.rows, 3)}) or the columns "
+            f"({first_few(table.columns, 3)}). Say which with --cells-in."
+        )
+    return is_id_heading(table.corner) and heading_key(table.corner).startswith(("cell", "barcode", "well"))
+
+
+def _from_cell_rows(table: TextMatrix, path: Path) -> SourceCounts:
+    obs = named(table.rows).assign(**table.annotations)
+    part = SourceCounts(str(path), sparse.csr_matrix(table.values), obs, named(table.columns), tuple(table.notes))
+    part = part.noting("The cells are in rows.")
+    describes = np.array([names.is_cell_annotation_heading(name) for name in table.columns])
+    for at in np.flatnonzero(describes):
+        obs[table.columns[at]] = [f"{value:.10g}" for value in table.values[:, [at]].toarray().ravel()]
+    if describes.any():
+        part = part.with_features(np.flatnonzero(~describes))
+    return (
+        part.noting(f"These columns are annotations, not genes: {first_few(obs.columns, 10)}.")
+        if obs.shape[1]
+        else part
+    )

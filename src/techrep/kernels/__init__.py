@@ -1,0 +1,1 @@
+"""Compiled sparse, SIMD and low-rank helpers."""

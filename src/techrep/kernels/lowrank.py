@@ -1,0 +1,89 @@
+"""Leading components of a sparse matrix less a low-rank one, without ever making it dense."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numba import carray, njit
+from scipy.sparse import csr_array
+
+from techrep.kernels.simd import LANES, add_scaled, aligned, on_stack
+from techrep.kernels.sparse import compiled_parts
+
+# Columns multiplied in one pass over the sparse matrix.
+PANEL = 3 * LANES
+OVERSAMPLING = 10
+
+
+@dataclass(frozen=True)
+class CentredMatrix:
+    """The float32 matrix `sparse - row_factors @ column_factors.T`."""
+
+    sparse: csr_array
+    row_factors: np.ndarray
+    column_factors: np.ndarray
+
+    def times(self, right: np.ndarray) -> np.ndarray:
+        product = self._by_panel(right, self.sparse.shape[0], transposed=False)
+        product -= self.row_factors @ (self.column_factors.T @ right)
+        return product
+
+    def transposed_times(self, right: np.ndarray) -> np.ndarray:
+        product = self._by_panel(right, self.sparse.shape[1], transposed=True)
+        product -= self.column_factors @ (self.row_factors.T @ right)
+        return product
+
+    def rows(self, chosen: np.ndarray) -> "CentredMatrix":
+        return CentredMatrix(self.sparse[chosen], self.row_factors[chosen], self.column_factors)
+
+    def _by_panel(self, right: np.ndarray, height: int, *, transposed: bool) -> np.ndarray:
+        width = right.shape[1]
+        padded = right if width == PANEL else np.pad(right, ((0, 0), (0, -width % PANEL if width else PANEL)))
+        kernel = _scatter if transposed else _gather
+        panels = []
+        for first in range(0, padded.shape[1], PANEL):
+            panels.append(aligned(np.broadcast_to(0, (height, PANEL))))
+            panel = aligned(padded[:, first : first + PANEL])
+            kernel(*compiled_parts(self.sparse), panel.ravel(), panels[-1].ravel())
+        return (np.hstack(panels) if len(panels) > 1 else panels[0])[:, :width]
+
+
+def principal_components(
+    matrix: CentredMatrix, rank: int, rng: np.random.Generator, *, iterations: int, thinning: int = 1
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows' scores on the leading components, and the singular values, by randomised subspace iteration.
+
+    All iterations but the last see only one row in `thinning`.
+    """
+    n_rows = matrix.sparse.shape[0]
+    sample = matrix.rows(np.sort(rng.permutation(n_rows)[::thinning])) if thinning > 1 else matrix
+    width = min(-(-(rank + OVERSAMPLING) // PANEL) * PANEL, *matrix.sparse.shape)
+    basis = rng.standard_normal((matrix.sparse.shape[1], width), dtype=np.float32)
+    for seen in (*[sample] * (iterations - 1), matrix):
+        basis = np.linalg.qr(seen.transposed_times(seen.times(basis)))[0]
+    scores = matrix.times(basis)
+    energies, rotation = np.linalg.eigh((scores.T @ scores).astype(np.float64))
+    leading = rotation[:, ::-1][:, :rank].astype(np.float32)
+    return scores @ leading, np.sqrt(np.maximum(energies[::-1][:rank], 0))
+
+
+@njit(cache=True)
+def _gather(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
+    total = carray(on_stack(PANEL), PANEL, np.float32)
+    for row in range(len(starts) - 1):
+        for lane in range(PANEL):
+            total[lane] = 0
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            value, at = np.float32(values[entry]), np.int64(columns[entry]) * PANEL
+            for lane in range(0, PANEL, LANES):
+                add_scaled(total, lane, right, at + lane, value)
+        for lane in range(0, PANEL, LANES):
+            add_scaled(out, row * PANEL + lane, total, lane, np.float32(1))
+
+
+@njit(cache=True)
+def _scatter(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(starts) - 1):
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            value, at = np.float32(values[entry]), np.int64(columns[entry]) * PANEL
+            for lane in range(0, PANEL, LANES):
+                add_scaled(out, at + lane, right, row * PANEL + lane, value)

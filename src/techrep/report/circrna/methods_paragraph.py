@@ -1,0 +1,60 @@
+"""The methods paragraph of a circRNA run. It says only what the run's records show."""
+
+from typing import Any
+
+from techrep import __version__
+from techrep.report.words import counted, listed, sentences
+from techrep.steps.circrna.result import GlmmResult
+
+_OFFSETS = {
+    "tmm": "Library sizes were normalised by the trimmed mean of M-values (Robinson and Oshlack 2010).",
+    "tmm-refined": "Library sizes started from the trimmed mean of M-values (Robinson and Oshlack 2010) and were "
+    "refined on the least variable circRNAs.",
+    "none": "Library sizes were not normalised.",
+}
+
+
+def methods(result: GlmmResult) -> str:
+    summary = result.summary
+    used, sizes = summary["settings"], summary["circrnas"]
+    least_tools = used["min_tools"] or min(2, len(result.tools))
+    merged = summary["tools"]["near_identical"] if used["variant"] == "default" else []
+    return sentences(
+        f"Differential expression of circRNAs in {counted(len(result.samples), 'sample')} was tested with techrep "
+        f"{__version__}, taking the back-splice counts of {listed(list(summary['tools']['formats']))} as repeated "
+        "measurements of each sample (after Buratin et al. 2022).",
+        *(
+            f"The positions of {tool} were shifted by {start} (starts) and {end} (ends)."
+            for tool, (start, end) in used["shift"].items()
+        ),
+        *(f"The counts of {listed(group)} were near-identical and were treated as one tool." for group in merged),
+        f"Of {sizes['total']:,} circRNAs, {sizes['tested']:,} were found by at least {counted(least_tools, 'tool')} "
+        f"and had at least {counted(used['min_reads'], 'read')} in one tool across the compared samples; these were "
+        "tested.",
+        _OFFSETS.get(used["normalization"]) or f"Library sizes were taken from the column {used['library_size']}.",
+        _model(result, used),
+        f"P-values were adjusted within each contrast (Benjamini and Hochberg 1995), and a circRNA was called changed "
+        f"at an adjusted p-value of at most {used['fdr']:g}.",
+        summary["calibration"]
+        and f"The false positive rate was measured on up to {counted(used['permutations'], 'permutation')} of the "
+        f"sample labels (seed {used['seed']}).",
+    )
+
+
+def _model(result: GlmmResult, used: dict[str, Any]) -> str:
+    if used["variant"] == "default":
+        return (
+            "For each circRNA, the counts of the tools that reported it were pooled within each sample, allowing for "
+            "each tool's own level and for the reads that tools share. The pooled counts were modelled as negative "
+            f"binomial with the design {used['design']}, so that the sample is the unit of replication. Variances were "
+            "shared across circRNAs by empirical Bayes, and the likelihood-ratio test allowed for their uncertainty."
+        )
+    effects = [name for name in result.variances if name not in ("feature", "dispersion", "log_likelihood")]
+    return sentences(
+        f"Each circRNA was fitted by maximum likelihood in a negative binomial mixed model with the design "
+        f"{used['design']} and a random intercept for {listed(effects)}. A tool that did not report a circRNA",
+        "counted as zero." if used["missing"] == "zero" else "was left out for it.",
+        "Contrasts were tested by Wald tests, or by likelihood-ratio tests where a group had no reads."
+        if used["test"] == "wald"
+        else "Contrasts were tested by likelihood-ratio tests.",
+    )

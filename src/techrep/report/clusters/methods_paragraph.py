@@ -1,0 +1,128 @@
+"""The methods paragraph of a robustness run. It says only what the run's records show."""
+
+from typing import Any
+
+from techrep import __version__
+from techrep.consensus import verdicts
+from techrep.report.words import counted, listed, sentences
+from techrep.steps.clusters.aggregate import Robustness
+from techrep.steps.clusters.settings import default_variable_genes
+
+METHOD_NAMES = {
+    "leiden": "Leiden",
+    "kmeans": "k-means",
+    "hierarchical": "Ward's hierarchical clustering",
+    "raceid2": "RaceID2",
+    "backspin": "BackSPIN",
+    "sc3": "SC3",
+    "command": "an external command",
+    "function": "a Python function",
+}
+_PUBLISHED = {"raceid2": "Grün et al. 2016", "backspin": "Zeisel et al. 2015", "sc3": "Kiselev et al. 2017"}
+_ADJUSTED_CPM = "counts per million, adjusted for the number of detected genes"
+
+
+def methods(result: Robustness) -> str:
+    summary = result.summary
+    return sentences(
+        f"The robustness of clusters was assessed with techrep {__version__}, following Severson et al. 2018.",
+        _filters(result),
+        _replicates(summary),
+        _clustering(result),
+        _consensus(summary),
+        "The map of the cells is a UMAP-like layout (after McInnes et al. 2018), and plays no part in the scores.",
+    )
+
+
+def _filters(result: Robustness) -> str:
+    if result.model is None:
+        return ""
+    used, dropped = result.model.settings, len(result.model.dropped)
+    rules = [
+        *used["keep"],
+        *([f"at least {counted(used['min_counts'], 'count')}"] if used["min_counts"] else []),
+        *([f"at least {counted(used['min_genes'], 'detected gene')}"] if used["min_genes"] else []),
+        *([f"at most {100 * used['max_mito']:g}% mitochondrial counts"] if used["max_mito"] is not None else []),
+    ]
+    size = f"{result.summary['cells']:,} cells and {result.model.summary['genes']:,} genes"
+    if not dropped:
+        return f"The analysis covered {size}."
+    return f"Filtering{f' for {listed(rules)}' if rules else ''} removed {counted(dropped, 'cell')} and left {size}."
+
+
+def _replicates(summary: dict[str, Any]) -> str:
+    count, noise, fit, used = summary["replicates"], summary["noise"], summary["fit"], summary["settings"]["fit"]
+    if noise is None:
+        return f"The input held {count:,} replicates of {summary['cells']:,} cells, whose origin was not recorded."
+    start = f"We simulated {count:,} technical replicates (seed {summary['seed']})"
+    if noise == "genes":
+        return f"{start}, each keeping a random half of the expressed genes."
+    how = (
+        "with the BEARscc model, which redraws each observed count from a mixture of Poisson and negative binomial "
+        "distributions and models drop-outs"
+        if noise == "bearscc"
+        else "by inferring each count's true level under a low-rank prior and measuring it again with technical noise"
+    )
+    if fit is None:
+        return f"{start} {how}."
+    source = {
+        "spike-ins": "was estimated from the spike-ins"
+        + (f", separately for each level of {used['batch']}" if used["batch"] else ""),
+        "borrowed": "was borrowed from another experiment's spike-ins",
+        "molecule sampling": "was molecule sampling alone, as there were no usable spike-ins",
+    }[fit["technical_noise"]]
+    return sentences(
+        f"{start} {how}. The technical noise {source}.",
+        used["capture_rate"] and f"A capture rate of {used['capture_rate']:g} was assumed.",
+        used["sd_inflate"] and f"The noise was widened by {used['sd_inflate']:g} times the fit's largest residual.",
+        used["dropout_inflate"] != 1 and f"The drop-out line's slope was divided by {used['dropout_inflate']:g}.",
+    )
+
+
+def _clustering(result: Robustness) -> str:
+    if not (used := result.summary["settings"]["cluster"]):
+        return "The replicates had been clustered elsewhere."
+    method, adjusted = used["method"], used.get("normalise") == "adjusted-cpm"
+    name = METHOD_NAMES[method]
+    k = f" into {used['k']} clusters" if used.get("k") else ""
+    if method in ("command", "function"):
+        return f"Each matrix was clustered by {name} ({used[method]})."
+    if method in _PUBLISHED:
+        after = f", after scaling to {_ADJUSTED_CPM}" if adjusted else ""
+        return f"Each matrix was clustered{k} with techrep's implementation of {name} ({_PUBLISHED[method]}){after}."
+    how = f"{name}{k or ', with the number of clusters chosen by silhouette width'}"
+    if method == "leiden":
+        how = (
+            f"the Leiden algorithm (Traag et al. 2019) on a graph of {used['neighbours']} nearest neighbours with "
+            f"Jaccard weights, at resolution {used['resolution']:g}"
+        )
+    tried = [f"{value:g}" for value in result.resolutions["resolution"]] if len(result.resolutions) > 1 else []
+    genes = used["variable_genes"] or default_variable_genes(result.summary["cells"])
+    return sentences(
+        f"Each matrix was scaled to {_ADJUSTED_CPM if adjusted else 'the median library size'}, log-transformed and "
+        f"reduced to at most {used['components']} principal components of up to {genes:,} variable "
+        f"genes{', with the expected effect of depth removed' if used['centre_depth'] and not adjusted else ''}.",
+        used["integrate"] and f"These were corrected for {used['integrate']} with Harmony (Korsunsky et al. 2019).",
+        f"Cells were clustered by {how}.",
+        tried and f"The resolutions tried were {listed(tried)}.",
+    )
+
+
+def _consensus(summary: dict[str, Any]) -> str:
+    used = summary["settings"]["aggregate"]
+    rule = (
+        f"the cut with the highest {'size-weighted ' if used['weighted'] else ''}mean score"
+        if summary["k_chosen_by"] == "score"
+        else "the finest cut whose clusters were all distinct"
+    )
+    return sentences(
+        "The consensus of two cells is the share of replicates in which they clustered together. Cells were joined by "
+        f"{used['linkage']} linkage on it, and the tree was cut at k = {summary['k']}, {rule}.",
+        used["labels"] and f"The clusters that were scored are those of the annotation {used['labels']}.",
+        "Scores are stability less promiscuity. The mixing of two clusters is their mean consensus over the geometric "
+        f"mean of that within each. A cluster was called not distinct at a mixing of {verdicts.DISTINCT_BELOW:g} or "
+        f"more with another; robust if it had {verdicts.MIN_CLUSTER_CELLS} cells or more, a mixing under "
+        f"{verdicts.ROBUST_BELOW:g} and a promiscuity under {verdicts.ROBUST_PROMISCUITY_BELOW:.2g} times its "
+        "stability; and weak otherwise.",
+        summary["approximations"] and f"For speed, techrep approximated: {listed(summary['approximations'])}.",
+    )

@@ -1,0 +1,1 @@
+"""Cores, memory, workers, progress, provenance and the declaration of options."""

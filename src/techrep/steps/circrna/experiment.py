@@ -1,0 +1,156 @@
+"""The sample table, design and contrasts of a circRNA experiment, checked against each other."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from techrep.errors import InputError, first_few
+from techrep.glmm.design import Comparison, Design, build_design
+from techrep.glmm.formula import Formula, parse_formula
+from techrep.io.fields import is_missing, is_number
+from techrep.io.tables import find_column, read_table, to_numbers
+
+MAX_SAMPLES = 5000
+MAX_CONTRASTS = 200
+BUILT_IN_EFFECTS = ("tool", "sample")
+Table: TypeAlias = pd.DataFrame | Path | str
+
+
+@dataclass(frozen=True)
+class Experiment:
+    samples: pd.DataFrame
+    """The user's table as text, indexed and sorted by sample."""
+    variables: pd.DataFrame
+    """The design's columns: floats if numeric, otherwise text."""
+    formula: Formula
+    effects: tuple[str, ...]
+    """Which of (1|tool) and (1|sample) the formula names. They are not in `formula`."""
+    comparisons: tuple[Comparison, ...]
+    design: Design
+    library_sizes: np.ndarray | None
+
+
+def as_text_table(table: Table, required: Sequence[str], description: str) -> tuple[pd.DataFrame, object]:
+    """A file or DataFrame as `read_table` gives it, and its name for messages."""
+    if not isinstance(table, pd.DataFrame):
+        return read_table(table, required=required), table
+    if required[0] not in [str(name).casefold() for name in table.columns]:
+        table = table.rename_axis(required[0]).reset_index()
+    text = table.astype(object).map(lambda value: "" if pd.isna(value) else str(value).strip()).rename(columns=str)
+    return text.rename(columns={find_column(text, name, description): name for name in required}), description
+
+
+def load_experiment(samples: Table, design: str, contrasts: Sequence[str], library_size: str | None) -> Experiment:
+    formula = parse_formula(design)
+    table, source = as_text_table(samples, ["sample"], "The sample table")
+    table = _indexed(table, source)
+    if misplaced := [name for name in formula.variables if name.casefold() in BUILT_IN_EFFECTS]:
+        raise InputError(
+            f"Design {design!r}: {misplaced[0]!r} cannot be a fixed term. The model has its effect already."
+        )
+    effects = tuple(name for name in BUILT_IN_EFFECTS if name in map(str.casefold, formula.random))
+    formula = replace(formula, random=tuple(name for name in formula.random if name.casefold() not in effects))
+    if not 0 < len(contrasts) <= MAX_CONTRASTS:
+        raise InputError(f"Give from 1 to {MAX_CONTRASTS} contrasts, such as condition,KO,WT.")
+
+    columns = {name: table[find_column(table, name, source)] for name in (*formula.variables, *formula.random)}
+    comparisons = tuple(dict.fromkeys(_comparison(text, formula, columns) for text in contrasts))
+    kinds = dict.fromkeys(formula.random, "factor") | formula.declared
+    for comparison in comparisons:
+        for column, *levels in (*comparison.differences, *comparison.within):
+            kind = "factor" if levels else "numeric"
+            if kinds.setdefault(column, kind) != kind:
+                raise InputError(f"Contrast {comparison.name}: {column!r} cannot be both numeric and a factor.")
+    variables = pd.DataFrame({name: _typed(column, kinds.get(name), source) for name, column in columns.items()})
+    sizes = _library_sizes(table[find_column(table, library_size, source)], source) if library_size else None
+    return Experiment(
+        table, variables, formula, effects, comparisons, build_design(variables, formula, comparisons), sizes
+    )
+
+
+def _indexed(table: pd.DataFrame, source: object) -> pd.DataFrame:
+    if not 2 <= len(table) <= MAX_SAMPLES:
+        raise InputError(f"{source}: there are {len(table):,} samples. A run takes from 2 to {MAX_SAMPLES:,}.")
+    if (table["sample"] == "").any():
+        raise InputError(f"{source}: row {(table['sample'] == '').argmax() + 1} below the header has no sample name.")
+    if repeated := [name for name, count in Counter(table["sample"]).items() if count > 1]:
+        raise InputError(f"{source}: more than one row has the sample {first_few(repeated)}.")
+    return table.set_index("sample").sort_index()
+
+
+def _comparison(text: str, formula: Formula, columns: dict[str, pd.Series]) -> Comparison:
+    """`column,level,reference`, twice for an interaction, or a numeric `column`; then any `column=level`."""
+
+    def column(name: str) -> str:
+        return _choose(name, formula.variables, f"Contrast {text!r}: the design has no fixed term")
+
+    def level(name: str, value: str) -> str:
+        return _choose(value, sorted(set(columns[name])), f"Contrast {text!r}: no sample has {name}")
+
+    parts = [part.strip() for part in text.split(",")]
+    differences: list[tuple[str, ...]] = []
+    within = []
+    while parts:
+        first = parts.pop(0)
+        if "=" in first and differences:
+            name, _, value = (part.strip() for part in first.partition("="))
+            within.append((column(name), level(column(name), value)))
+            continue
+        name = column(first)
+        if all(is_number(value) or is_missing(value) for value in columns[name]) and (
+            not parts or not is_number(parts[0])
+        ):
+            differences.append((name,))
+        elif len(parts) >= 2 and parts[0].casefold() != parts[1].casefold():
+            differences.append((name, level(name, parts.pop(0)), level(name, parts.pop(0))))
+        else:
+            raise InputError(
+                f"Contrast {text!r}: name two different levels, as in {name},LEVEL,REFERENCE. "
+                f"The levels are {first_few(sorted(set(columns[name])), 12)}."
+            )
+    used = [item[0] for item in (*differences, *within)]
+    if len(set(used)) < len(used):
+        raise InputError(f"Contrast {text!r} names a column twice. Give each comparison its own --contrast.")
+    return Comparison(tuple(differences), tuple(within))
+
+
+def _choose(given: str, choices: Sequence[str], problem: str) -> str:
+    found = [given] if given in choices else [choice for choice in choices if choice.casefold() == given.casefold()]
+    if len(found) != 1:
+        raise InputError(f"{problem} {given!r}. The choices are {first_few(choices, 12)}.")
+    return found[0]
+
+
+def _typed(column: pd.Series, kind: str | None, source: object) -> pd.Series:
+    """Numbers are numeric, unless they are whole and each is repeated, as the codes of batches and subjects are."""
+    numeric, missing = column.map(is_number), column.map(is_missing)
+    looks_numeric = kind == "numeric" or (kind is None and numeric.sum() > (~numeric & ~missing).sum())
+    # "None" is a usual name for a control.
+    absent = missing if looks_numeric else missing & (column.str.casefold() != "none")
+    if (absent := column == "" if kind == "factor" else absent).any():
+        raise InputError(f"{source}: {column.name!r} is missing for the samples {first_few(column.index[absent])}.")
+    if looks_numeric:
+        if kind is None and not numeric.all():
+            raise InputError(
+                f"{source}: {column.name!r} mixes numbers with text ({first_few(column[~numeric].unique())}). "
+                f"Correct it, or write factor({column.name}) in the design."
+            )
+        numbers = pd.Series(to_numbers(column, source), column.index)
+        if kind == "numeric" or (numbers % 1).any() or numbers.value_counts().min() < 2:
+            return numbers
+    spellings = column.groupby(column.str.casefold()).unique()
+    if unlike := next((list(group) for group in spellings if len(group) > 1), None):
+        raise InputError(f"{source}: {column.name!r} has levels that differ only in letter case: {first_few(unlike)}.")
+    return column.astype(object)
+
+
+def _library_sizes(column: pd.Series, source: object) -> np.ndarray:
+    sizes = to_numbers(column, source)
+    if (faulty := ~(sizes > 0)).any():
+        raise InputError(f"{source}: {column.name!r} is not a positive number for {first_few(column.index[faulty])}.")
+    return sizes

@@ -1,0 +1,132 @@
+"""From each tool's counts to tests: which circRNAs and tools enter the model, their offsets, and its calibration."""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from techrep.errors import InputError, first_few
+from techrep.glmm.chunks import spread_over
+from techrep.glmm.design import Design
+from techrep.glmm.inference import Tests, benjamini_hochberg
+from techrep.glmm.measurements import Measurements
+from techrep.glmm.normalise import refine_sizes, tmm_sizes
+from techrep.glmm.permutations import permuted_designs
+from techrep.runtime.progress import track
+from techrep.runtime.resources import require_memory
+from techrep.steps.circrna.experiment import Experiment
+from techrep.steps.circrna.settings import GlmmSettings
+
+CALIBRATION_ROWS = 5000
+CALIBRATION_MIN_MEAN = 1.0
+_BYTES_PER_COUNT = 24
+_CALIBRATION_COLUMNS = [
+    "contrast",
+    "expression",
+    "permutations",
+    "tests",
+    "p_below_0.05",
+    "p_below_0.01",
+    "mean_discoveries",
+]
+
+
+def merge_tools(counts: Sequence[sparse.csr_array], groups: Sequence[Sequence[int]]) -> list[sparse.csr_array]:
+    """The larger count of each group of near-identical tools, which leaves an exact copy without effect."""
+    return [reduce(lambda a, b: a.maximum(b), (counts[at] for at in group)) for group in groups]
+
+
+def found_by(counts: Sequence[sparse.csr_array]) -> np.ndarray:
+    """circRNAs x tools."""
+    return np.column_stack([np.diff(matrix.indptr) > 0 for matrix in counts])
+
+
+def measure(
+    counts: Sequence[sparse.csr_array], tools: Sequence[str], experiment: Experiment, settings: GlmmSettings
+) -> tuple[np.ndarray, Measurements]:
+    """The rows that enough tools found, and their counts and library sizes."""
+    found = found_by(counts)
+    least = settings.min_tools or min(2, len(tools))
+    if least > len(tools):
+        raise InputError(f"--min-tools is {least}, and the distinct tools are {first_few(tools, 20)}.")
+    kept = np.flatnonzero(found.sum(axis=1) >= least)
+    if apart := [tool for at, tool in enumerate(tools) if not found[kept, at].any()]:
+        raise InputError(
+            f"No circRNA of {first_few(apart)} is found by {least} or more tools in these samples. "
+            "Check that all tools used one genome build and one kind of id."
+        )
+    shape = (len(kept), len(experiment.samples), len(tools))
+    what = f"Testing {shape[0]:,} circRNAs x {shape[1]:,} samples x {shape[2]} tools"
+    require_memory(_BYTES_PER_COUNT * float(np.prod(shape)), what)
+    cube = np.empty(shape, dtype=np.int32)
+    for at, matrix in enumerate(counts):
+        cube[:, :, at] = matrix[kept].toarray()
+    return kept, Measurements(cube, _sizes(cube, tools, experiment, settings))
+
+
+def _sizes(cube: np.ndarray, tools: Sequence[str], experiment: Experiment, settings: GlmmSettings) -> np.ndarray:
+    if (empty := ~cube.any(axis=0)).any():
+        columns = [f"{experiment.samples.index[sample]} in {tools[tool]}" for sample, tool in np.argwhere(empty)]
+        raise InputError(
+            f"No circRNA that is kept has a read for {first_few(columns)}. Leave out the sample or the tool."
+        )
+    if experiment.library_sizes is not None:
+        return np.repeat(experiment.library_sizes[:, None], len(tools), axis=1)
+    if settings.normalization == "none":
+        return np.ones(cube.shape[1:])
+    sizes = tmm_sizes(cube)
+    return refine_sizes(cube, sizes, experiment.design.matrix) if settings.normalization == "tmm-refined" else sizes
+
+
+def has_enough_reads(data: Measurements, design: Design, min_reads: int) -> np.ndarray:
+    """circRNAs x contrasts: whether some tool has that many reads in the compared groups together."""
+    members = [contrast.groups.any(axis=0).reshape(-1, 1) for contrast in design.contrasts]
+    return np.column_stack([data.counts.sum(axis=1, where=mask).max(axis=1) >= min_reads for mask in members])
+
+
+def run_tests(
+    data: Measurements, design: Design, effects: Sequence[str], settings: GlmmSettings, threads: int, label: str = ""
+) -> Tests:
+    if settings.variant == "default":
+        from techrep.glmm.moderated import moderated_tests
+
+        return moderated_tests(data, design, threads, label)
+    from techrep.glmm.paper import paper_tests
+
+    return paper_tests(
+        data,
+        design,
+        threads,
+        label,
+        effects=effects or ("tool",),
+        missing_is_zero=settings.missing == "zero",
+        wald=settings.test == "wald",
+    )
+
+
+def calibration_table(
+    data: Measurements, tested: np.ndarray, experiment: Experiment, settings: GlmmSettings, threads: int
+) -> pd.DataFrame:
+    """How often the model rejects when the labels are shuffled, among circRNAs with a mean of at least 1."""
+    rows = []
+    for at, comparison in enumerate(experiment.comparisons):
+        candidates = np.flatnonzero(tested[:, at])
+        part = data.take(candidates[spread_over(data.base_mean[candidates], CALIBRATION_ROWS)])
+        counted = np.flatnonzero(part.base_mean >= CALIBRATION_MIN_MEAN)
+        rng = np.random.default_rng(settings.seed)
+        designs = list(
+            permuted_designs(experiment.variables, experiment.formula, comparison, settings.permutations, rng)
+        )
+        if not designs or len(counted) < 3:
+            continue
+        shuffles = track(designs, total=len(designs), description=f"Permuting {comparison.name}")
+        p_values = np.array([run_tests(part, d, experiment.effects, settings, threads).p_value[:, 0] for d in shuffles])
+        discovered = np.array([benjamini_hochberg(p) <= settings.fdr for p in p_values])
+        thirds = np.array_split(counted[np.argsort(part.base_mean[counted], kind="stable")], 3)
+        for name, chosen in zip(("all", "low", "middle", "high"), (counted, *thirds), strict=True):
+            p = p_values[:, chosen]
+            rates = (p < 0.05).mean(), (p < 0.01).mean(), discovered[:, chosen].sum(axis=1).mean()
+            rows.append((comparison.name, name, len(designs), p.size, *rates))
+    return pd.DataFrame(rows, columns=_CALIBRATION_COLUMNS)

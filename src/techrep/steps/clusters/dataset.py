@@ -1,0 +1,106 @@
+"""A count matrix with its annotations, as every robustness step takes it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xxhash
+from anndata import AnnData
+from scipy.sparse import csr_array
+
+from techrep.errors import InputError, first_few
+from techrep.io.cells.annotations import annotate_cells, read_cell_ids
+from techrep.io.cells.counts import as_counts, read_counts
+from techrep.io.cells.labels import as_labels
+from techrep.io.cells.options import ReadOptions
+from techrep.io.cells.spikes import find_spikes
+from techrep.io.tables import find_column
+from techrep.kernels.sparse import select_genes
+from techrep.noise.model import NoiseModel
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """`adata` holds checked counts of every cell and feature. `files` are the inputs, which no output may replace."""
+
+    adata: AnnData
+    source: str
+    matrices: tuple[Path, ...] = ()
+    files: tuple[Path, ...] = ()
+
+    @cached_property
+    def checksum(self) -> str:
+        return content_checksum(self.adata.X, self.adata.obs_names, self.adata.var_names)
+
+    def counts(self, cells: np.ndarray, features: np.ndarray) -> csr_array:
+        """The counts under these two masks, copied only if a mask leaves something out."""
+        counts = csr_array(self.adata.X) if cells.all() else csr_array(self.adata.X)[np.flatnonzero(cells)]
+        return counts if features.all() else select_genes(counts, np.flatnonzero(features))
+
+    def genes(self) -> AnnData:
+        """Every cell's genes, without the spike-ins."""
+        genes = ~find_spikes(self.adata.var)[0]
+        counts = self.counts(np.ones(self.adata.n_obs, bool), genes)
+        return AnnData(counts, obs=self.adata.obs, var=self.adata.var[genes].copy())
+
+    def observed(self, model: NoiseModel) -> AnnData:
+        """The kept cells' genes: the matrix that the model makes replicates of."""
+        if self.checksum != model.input_checksum:
+            raise InputError(
+                f"{self.source}: the model was fitted to another matrix ({len(model.cells):,} cells x "
+                f"{len(model.is_spike):,} features; this one is {self.adata.n_obs:,} x {self.adata.n_vars:,}, with "
+                "other names or counts). Give the same input and reading options as to `fit`, or fit this matrix; "
+                "--noise-from borrows another experiment's noise."
+            )
+        kept, genes = model.kept, ~model.is_spike
+        if not genes.any():
+            raise InputError(f"{self.source}: there are only spike-ins, and no genes to simulate or cluster.")
+        obs = self.adata.obs[kept].copy()
+        if (batch := model.settings["batch"]) and batch not in obs:
+            obs[batch] = np.array(model.batch_names, object)[model.batches]
+        return AnnData(self.counts(kept, genes), obs=obs, var=self.adata.var[genes].copy())
+
+
+def load_dataset(
+    paths: Sequence[Path], reading: ReadOptions, cells: Path | None = None, others: Sequence[Path | None] = ()
+) -> Dataset:
+    known = read_cell_ids(cells) if cells else ()
+    adata = read_counts(paths, reading, cell_ids=known)
+    if cells:
+        adata.obs = annotate_cells(adata.obs, cells)
+    source = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
+    files = tuple(path for path in (*paths, cells, reading.spike_counts, *others) if path)
+    return Dataset(adata, source, tuple(paths), files)
+
+
+def as_dataset(adata: AnnData, layer: str | None = None, round: bool = False) -> Dataset:
+    return Dataset(as_counts(adata, ReadOptions(layer=layer, round=round)), "The AnnData")
+
+
+def content_checksum(matrix: csr_array, cells: pd.Index, features: pd.Index) -> str:
+    """Of names and values alone, so that the same data has one checksum in every file format."""
+    digest = xxhash.xxh3_128("\n".join([*map(str, cells.tolist()), "", *map(str, features.tolist())]).encode())
+    for array in (matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data):
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
+
+
+def annotation(obs: pd.DataFrame, name: str, purpose: str) -> pd.Series:
+    """One column of the cell annotations, found in any letter case."""
+    if obs.columns.empty:
+        raise InputError(f"{purpose} names the column {name!r}, but the cells have no annotations. Give --cells TABLE.")
+    return obs[find_column(obs, name, f"The cell annotations ({purpose})")]
+
+
+def groups_of(obs: pd.DataFrame, column: str, purpose: str) -> tuple[np.ndarray, list[str]]:
+    """Each cell's number among the sorted values of a column, which every cell must have."""
+    values = as_labels(annotation(obs, column, purpose))
+    if values.isna().any():
+        raise InputError(
+            f"{purpose}: the column {column!r} has no value for the cell {first_few(obs.index[values.isna()])}."
+        )
+    numbers, names = pd.factorize(values.to_numpy(object), sort=True)
+    return numbers.astype(np.int64), names.tolist()

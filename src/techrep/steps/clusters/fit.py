@@ -1,0 +1,240 @@
+"""Fit a noise model to a data set."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
+
+from techrep.errors import InputError, first_few, naming_source
+from techrep.io.cells.model import load_model
+from techrep.io.cells.spikes import ercc_amounts, find_spikes, read_spike_amounts
+from techrep.noise.calibrated import fit_calibrated
+from techrep.noise.checks import READS_ABOVE, UMI_BELOW, guess_units, spike_groups
+from techrep.noise.genes import MIN_TOTAL_COUNT, expressed_genes
+from techrep.noise.model import NoiseModel
+from techrep.noise.randomness import Purpose, stream
+from techrep.noise.technical import TechnicalNoise
+from techrep.runtime.progress import log
+from techrep.runtime.resources import require_memory
+from techrep.steps.clusters.dataset import Dataset, groups_of
+from techrep.steps.clusters.filters import reasons_to_drop
+from techrep.steps.clusters.settings import FitSettings
+from techrep.steps.clusters.spike_fit import SpikeFit, better_ercc_mix, fit_spikes, why_unusable
+
+MIN_CELLS = 10
+LOWEST_PLAUSIBLE_CAPTURE = 0.005
+BYTES_PER_COUNT = 16
+
+
+@dataclass(frozen=True)
+class KnownNoise:
+    """What is known about the technical noise from outside the matrix."""
+
+    amounts: pd.Series | None = None
+    lent_model: NoiseModel | None = None
+
+
+def load_known_noise(
+    spikes: Path | None, mix: str | None, dilution: float | None, volume_nl: float | None, noise_from: Path | None
+) -> KnownNoise:
+    amounts = None
+    if spikes:
+        amounts = read_spike_amounts(spikes, mix=mix, dilution=dilution, volume_nl=volume_nl)
+    elif (mix, dilution, volume_nl) != (None, None, None):
+        amounts = ercc_amounts(mix, dilution, volume_nl)
+    return KnownNoise(amounts, load_model(noise_from) if noise_from else None)
+
+
+def fit_model(data: Dataset, settings: FitSettings, known_noise: KnownNoise) -> NoiseModel:
+    """Filter the cells, then fit. The model depends on the data and the settings alone, not on a seed or threads."""
+    require_memory(BYTES_PER_COUNT * data.adata.X.nnz, f"Fitting {data.source}")
+    with naming_source(data.source), threadpool_limits(1):
+        model = _fit(data, settings, known_noise)
+    for note in model.summary["notes"]:
+        log.warning(note)
+    return model
+
+
+def _fit(data: Dataset, settings: FitSettings, known_noise: KnownNoise) -> NoiseModel:
+    obs, var = data.adata.obs, data.adata.var
+    is_spike, molecules = find_spikes(var, known_noise.amounts, settings.spike_column)
+    counts = data.counts(np.ones(len(obs), bool), ~is_spike)
+    reasons = reasons_to_drop(counts, obs, var[~is_spike], settings)
+    kept = reasons == ""
+    notes = [f"Dropped {count:,} cells: {reason}." for reason, count in Counter(reasons[~kept]).items()]
+    if kept.sum() < MIN_CELLS:
+        raise InputError(" ".join([f"there are too few cells: {kept.sum()}, where {MIN_CELLS} are needed.", *notes]))
+    counts = counts if kept.all() else counts[np.flatnonzero(kept)]
+    spikes = data.counts(kept, is_spike).toarray().astype(float)
+    batches, batch_names = _batches(obs[kept], settings.batch)
+    summary: dict[str, Any] = {
+        "cells": int(kept.sum()),
+        "genes": counts.shape[1],
+        "units": settings.units,
+        "notes": notes,
+    }
+
+    fits: list[SpikeFit] = []
+    groups = calibrated = None
+    if settings.noise == "genes":
+        summary["technical_noise"] = "gene sampling"
+        if len(expressed_genes(counts)) < 4:
+            raise InputError(f"gene sampling needs at least 4 genes with {MIN_TOTAL_COUNT} counts in all.")
+    elif known_noise.lent_model:
+        summary["technical_noise"] = "borrowed"
+    elif _spikes_serve(spikes, molecules[is_spike], settings, known_noise, notes):
+        summary["technical_noise"] = "spike-ins"
+        names, measured = var.index[is_spike], spikes.any(axis=1)
+        summary["cells_without_spikes"] = obs.index[kept][~measured].tolist()
+        if not measured.all():
+            notes.append(
+                f"Left out of the noise fit, with no spike-in counts: {first_few(summary['cells_without_spikes'])}."
+            )
+        for number, name in enumerate(batch_names):
+            of_batch = spikes[measured & (batches == number)]
+            fits.append(_fit_batch(of_batch, names, molecules[is_spike], settings, name))
+        notes += _doubts_about_amounts(spikes, names, molecules[is_spike], fits)
+        groups = None if settings.batch else _find_spike_groups(spikes, notes)
+    else:
+        summary |= {"technical_noise": "molecule sampling", "units": _require_umis(counts, settings.units, spikes)}
+        notes.append(
+            "Without spike-ins the replicates have molecule sampling noise only, the least that UMIs can have."
+        )
+
+    bearscc = tuple(fit.bearscc for fit in fits if fit.bearscc)
+    technical = [fit.technical or TechnicalNoise() for fit in fits] or [TechnicalNoise()] * len(batch_names)
+    if known_noise.lent_model:
+        bearscc, technical = _borrow(known_noise.lent_model, settings, batch_names, counts)
+    if settings.noise == "calibrated":
+        sampling_only = summary["technical_noise"] == "molecule sampling"
+        calibrated = fit_calibrated(counts, technical, batches, stream(0, Purpose.FIT), sampling_only=sampling_only)
+        summary["components"] = calibrated.structure.positions.shape[1]
+    summary["batches"] = {name: fit.checks for name, fit in zip(batch_names, fits, strict=False)}
+    tables = [fit.table.assign(batch=name) for name, fit in zip(batch_names, fits, strict=False)]
+    return NoiseModel(
+        noise=settings.noise,
+        input_checksum=data.checksum,
+        settings=asdict(settings) | {"keep": list(settings.keep)},
+        summary=summary,
+        cells=obs.index.tolist(),
+        dropped=dict(zip(obs.index[~kept], reasons[~kept], strict=True)),
+        is_spike=is_spike,
+        batch_names=batch_names,
+        batches=batches,
+        spike_groups=groups,
+        spikes=pd.concat(tables).to_dict("list") if tables else {},
+        bearscc=bearscc,
+        calibrated=calibrated,
+    )
+
+
+def _batches(obs: pd.DataFrame, column: str | None) -> tuple[np.ndarray, list[str]]:
+    return groups_of(obs, column, "--batch") if column else (np.zeros(len(obs), np.int64), ["all"])
+
+
+def _spikes_serve(
+    spikes: np.ndarray, molecules: np.ndarray, settings: FitSettings, known_noise: KnownNoise, notes: list[str]
+) -> bool:
+    """Whether the spike-ins can show the noise. If they cannot, and were counted on, that is an error."""
+    if known_noise.amounts is not None and settings.capture_rate:
+        raise InputError("give the spike-in amounts or --capture-rate, not both.")
+    promised = known_noise.amounts is not None or settings.capture_rate or settings.spike_column
+    if cause := why_unusable(spikes):
+        if promised or settings.noise == "bearscc":
+            raise InputError(f"there are no usable spike-ins: {cause}. Calibrated noise can do without them.")
+        if spikes.shape[1]:
+            notes.append(f"The spike-ins are not used: {cause}.")
+        return False
+    if settings.noise == "bearscc" and not settings.capture_rate and not (molecules > 0).any():
+        raise InputError(
+            "--noise bearscc needs the amounts of these spike-ins: give --spikes TABLE, or --ercc-mix, "
+            "--ercc-dilution and --ercc-volume-nl, or --capture-rate."
+        )
+    return True
+
+
+def _fit_batch(
+    spikes: np.ndarray, names: pd.Index, molecules: np.ndarray, settings: FitSettings, batch: str
+) -> SpikeFit:
+    try:
+        if cause := why_unusable(spikes) if len(spikes) else "no cell has a spike-in count":
+            raise InputError(f"there are no usable spike-ins: {cause}.")
+        return fit_spikes(spikes, names, molecules, settings)
+    except InputError as error:
+        raise InputError(f"in the batch {batch!r}, {error}" if settings.batch else error) from None
+
+
+def _doubts_about_amounts(
+    spikes: np.ndarray, names: pd.Index, molecules: np.ndarray, fits: list[SpikeFit]
+) -> list[str]:
+    notes = []
+    if mix := better_ercc_mix(names, spikes.mean(axis=0), molecules):
+        raise InputError(f"the spike-in counts follow ERCC mix {mix}, not the stated amounts. Use --ercc-mix {mix}.")
+    for fit in fits:
+        rate = fit.checks["capture_rate"]
+        # In reads, one molecule gives about as many counts as the Fano factor.
+        if rate and not LOWEST_PLAUSIBLE_CAPTURE <= rate <= 2 * fit.checks["fano"]:
+            notes.append(f"{rate:.2g} counts for each spike-in molecule is implausible. Check the dilution and volume.")
+    return notes
+
+
+def _find_spike_groups(spikes: np.ndarray, notes: list[str]) -> np.ndarray | None:
+    measured = spikes.any(axis=1)
+    if (found := spike_groups(spikes[measured])) is None:
+        return None
+    notes.append(
+        f"The spike-ins fall into two groups, of {found.sum():,} and {(~found).sum():,} cells, as batches would. "
+        "If you know the batches, give --batch COLUMN: one model for both misstates the noise."
+    )
+    groups = np.full(len(spikes), -1, np.int64)
+    groups[measured] = found
+    return groups
+
+
+def _require_umis(counts: csr_array, units: str | None, spikes: np.ndarray) -> str:
+    if not counts.nnz:
+        raise InputError(f"there are no gene counts, and {why_unusable(spikes)}.")
+    evidence = ""
+    if units is None:
+        units, dispersion = guess_units(counts)
+        evidence = (
+            f" (weakly expressed genes have a variance of {dispersion:.1f} times their mean; UMIs give under "
+            f"{UMI_BELOW:g}, reads over {READS_ABOVE:g})"
+        )
+    if units is None:
+        raise InputError(f"it is unclear whether these are UMIs or reads{evidence}. Say which, with --units.")
+    if units == "reads":
+        raise InputError(
+            f"these are read counts{evidence}, and {why_unusable(spikes)}. Molecule sampling alone would understate "
+            "their noise many times over. Borrow the noise of an experiment with spike-ins and the same protocol "
+            "(--noise-from MODEL), or use --noise genes." + " If they are UMIs, give --units umi." * bool(evidence)
+        )
+    return units
+
+
+def _borrow(
+    lent_model: NoiseModel, settings: FitSettings, batch_names: list[str], counts: csr_array
+) -> tuple[tuple[Any, ...], list[TechnicalNoise]]:
+    """The lent model's noise for each of our batches: that of its only batch, or of the batch with the same name."""
+    if lent_model.noise != settings.noise:
+        raise InputError(
+            f"--noise-from is a {lent_model.noise} model, and this fit is {settings.noise}. Fit both alike."
+        )
+    if lent_model.summary["technical_noise"] not in ("spike-ins", "borrowed"):
+        raise InputError("the --noise-from model was fitted without spike-ins, so it has no technical noise to lend.")
+    if len(lent_model.batch_names) > 1 and not set(batch_names) <= set(lent_model.batch_names):
+        raise InputError(
+            f"the --noise-from model has the batches {first_few(lent_model.batch_names)}. Fit it without --batch."
+        )
+    lenders = [lent_model.batch_names.index(name) if len(lent_model.batch_names) > 1 else 0 for name in batch_names]
+    if not lent_model.calibrated:
+        return tuple(lent_model.bearscc[lender] for lender in lenders), []
+    technical = [lent_model.calibrated.technical[lender] for lender in lenders]
+    if (settings.units or guess_units(counts)[0]) == "reads" and max(noise.fano for noise in technical) < 2:
+        raise InputError("these are read counts, and the --noise-from model has the far smaller noise of UMIs.")
+    return (), technical

@@ -1,0 +1,151 @@
+"""Filters, checks of the fit, and what it refuses."""
+
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import techrep
+from techrep.generate import generate_cells
+from techrep.io.cells import model as model_file
+from techrep.io.cells.labels import read_labels
+from techrep.noise.technical import fit_technical
+
+RELEASED = Path(__file__).parents[1] / "io" / "cells" / "formats"
+
+
+def edited(adata, edit):
+    counts = adata.X.toarray()
+    edit(counts)
+    adata.X = sparse.csr_matrix(counts)
+    return adata
+
+
+def test_technical_terms_are_recovered():
+    rng = np.random.default_rng(0)
+    means = np.outer(rng.lognormal(0, 0.3, 600), np.geomspace(0.5, 3_000, 60))
+    excess = 3 + 0.04 * means
+    noise = fit_technical(rng.poisson(rng.gamma(means / excess, excess)).astype(float)).noise
+    assert (noise.fano, noise.overdispersion) == pytest.approx((4, 0.04), rel=0.15)
+
+
+@pytest.mark.parametrize(("sizes", "components"), [([400], 0), ([150, 150, 100], 2)])
+def test_the_prior_keeps_structure_and_learns_no_noise(sizes, components):
+    structure = techrep.fit(generate_cells(sizes, depth_range=10, dispersion=0.3)).calibrated.structure
+    assert (1 - structure.component_doubt**2 * 400 > 0.35).sum() == components
+
+
+def test_filters_are_listed_with_their_reasons(three_types):
+    three_types.var_names = ["mt-Co1", *three_types.var_names[1:]]
+
+    def spoil(counts):
+        counts[0, :400], counts[1, :400], counts[2, 0], counts[3, :400] = (
+            0,
+            np.arange(400) < 90,
+            10**5,
+            np.arange(400) == 9,
+        )
+        counts[3] *= 5_000
+
+    three_types.obs["Quality"] = ["good"] * 149 + ["bad"]
+    model = techrep.fit(edited(three_types, spoil), min_counts=100, min_genes=20, max_mito=0.5, keep="quality=Good")
+    assert model.dropped == {
+        "cell_1": "no counts",
+        "cell_2": "fewer than 100 counts",
+        "cell_3": "over 0.5 mitochondrial",
+        "cell_4": "fewer than 20 genes",
+        "cell_150": "quality is not Good",
+    }
+    assert techrep.simulate(model, three_types).n_obs == 145
+
+
+@pytest.mark.parametrize("noise", ["calibrated", "bearscc"])
+def test_a_cell_without_spike_ins_is_named_and_still_simulated(three_types, amounts, noise):
+    model = techrep.fit(edited(three_types, lambda counts: counts[7, 400:].fill(0)), noise=noise, spikes=amounts)
+    assert model.summary["cells_without_spikes"] == ["cell_8"]
+    assert model.summary["batches"]["all"]["cells"] == 149
+    assert model.summary["batches"]["all"]["capture_rate"] == pytest.approx(0.15, rel=0.1)
+    assert techrep.simulate(model, three_types)[7].X.sum() > 0
+
+
+def test_absent_and_all_zero_spike_ins_get_different_messages(three_types, amounts):
+    with pytest.raises(techrep.InputError, match="no spike-in rows"):
+        techrep.fit(three_types[:, :400].copy(), noise="bearscc", spikes=amounts)
+    with pytest.raises(techrep.InputError, match="all 92 spike-in rows are zero"):
+        techrep.fit(edited(three_types, lambda counts: counts[:, 400:].fill(0)), spikes=amounts)
+
+
+def test_amounts_are_never_guessed_and_are_checked(three_types, amounts):
+    with pytest.raises(techrep.InputError, match=r"--spikes.*--ercc-mix.*--capture-rate"):
+        techrep.fit(three_types, noise="bearscc")
+    with pytest.raises(techrep.InputError, match="follow ERCC mix 1"):
+        techrep.fit(three_types, spikes=techrep.ercc_amounts(2, 40_000, 9))
+    assert "implausible" in techrep.fit(three_types, spikes=amounts * 100).summary["notes"][0]
+    assert not techrep.fit(three_types, spikes=amounts).summary["notes"]
+
+
+def test_groups_of_spike_ins_are_detected_and_batches_are_fitted_apart(three_types):
+    def amplify(counts):
+        counts[:60] = np.random.default_rng(0).negative_binomial(counts[:60] + 1e-9, 1 / 9)
+
+    edited(three_types, amplify).obs["plate"] = ["old"] * 60 + ["new"] * 90
+    pooled = techrep.fit(three_types)
+    assert "fall into two groups" in pooled.summary["notes"][0]
+    assert len(set(zip(pooled.spike_groups, three_types.obs["plate"], strict=True))) == 2
+    apart = techrep.fit(three_types, batch="plate").summary["batches"]
+    assert apart["new"]["fano"] < 1.5 < 8 < apart["old"]["fano"]
+
+
+def test_unclear_units_are_asked_about():
+    adata = generate_cells([100], dispersion=0)
+    adata.X.data = np.random.default_rng(0).poisson(adata.X.data * 3).astype(np.int32)
+    with pytest.raises(techrep.InputError, match=r"unclear.*--units"):
+        techrep.fit(adata)
+    assert techrep.fit(adata, units="umi").summary["units"] == "umi"
+
+
+def test_too_few_cells(three_types):
+    with pytest.raises(techrep.InputError, match="too few cells: 9"):
+        techrep.fit(three_types[:9].copy())
+
+
+@pytest.mark.parametrize("noise", ["calibrated", "bearscc", "genes"])
+def test_a_saved_model_gives_the_same_replicates(three_types, amounts, noise, tmp_path):
+    model = techrep.fit(three_types, noise=noise, spikes=amounts, batch="type")
+    techrep.save_model(model, tmp_path / "model")
+    loaded = techrep.load_model(tmp_path / "model")
+    assert model_file.model_bytes(loaded) == model_file.model_bytes(model)
+    assert (techrep.simulate(loaded, three_types).X != techrep.simulate(model, three_types).X).nnz == 0
+
+
+def test_newer_and_damaged_models_are_refused(three_types, tmp_path, monkeypatch):
+    content = model_file.model_bytes(model := techrep.fit(three_types))
+    (tmp_path / "cut").write_bytes(content[: len(content) // 2])
+    with zipfile.ZipFile(tmp_path / "other", "w") as archive:
+        archive.writestr("readme", "hello")
+    for name in ("cut", "other"):
+        with pytest.raises(techrep.InputError, match=f"{name}: this is not a whole techrep model"):
+            techrep.load_model(tmp_path / name)
+    with monkeypatch.context() as future:
+        future.setattr(model_file, "FORMAT_VERSION", 2)
+        techrep.save_model(model, tmp_path / "newer")
+    with pytest.raises(techrep.InputError, match="format version 2"):
+        techrep.load_model(tmp_path / "newer")
+
+
+@pytest.mark.parametrize("noise", ["calibrated", "bearscc"])
+def test_version_1_models_open_whole(noise):
+    path = RELEASED / "v1" / f"{noise}.model"
+    model = techrep.load_model(path)
+    assert model_file.model_bytes(model) == path.read_bytes()
+    assert techrep.simulate(model, techrep.read_counts(RELEASED / "v1" / "counts.tsv.gz")).shape == (40, 60)
+
+
+def test_version_1_label_tables_open_whole():
+    labels = read_labels(RELEASED / "v1" / "labels.tsv")
+    assert list(labels.table) == ["original", "r1", "r2", "r3"]
+    stored = json.loads((RELEASED / "v1" / "labels.json").read_text())
+    assert {"format": "techrep-labels", "format_version": 1} | labels.record == stored

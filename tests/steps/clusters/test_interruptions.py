@@ -1,0 +1,84 @@
+"""Kills, Ctrl-C, dead workers and full disks."""
+
+import os
+import random
+import resource
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from techrep.errors import TechrepError
+from techrep.runtime.workers import each_replicate
+
+RUN = [sys.executable, "-m", "techrep", "run", "counts.tsv", "--replicates", "300", "--resolution", "3", "--outdir"]
+TABLES = ("labels.tsv", "cell_scores.tsv", "clusters.tsv", "k_scores.tsv", "cuts.tsv", "summary.json")
+
+
+def finished(outdir):
+    return {path.name for path in outdir.glob(".techrep-progress/*/[0-9]*.npy")}
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_run_stopped_at_20_random_moments_ends_with_the_same_tables(files):
+    subprocess.run([*RUN, "calm"], cwd=files, check=True)
+    rng, outdir = random.Random(0), files / "stopped"
+    # Most stops fall among the replicates; the last ones fall while the results are being written.
+    for attempt, enough in enumerate([*sorted(rng.sample(range(1, 280), 16)), None, None, None, None]):
+        before = set(outdir.glob(".partial-*"))
+        run = psutil.Popen([*RUN, outdir], cwd=files, stderr=subprocess.PIPE, text=True)
+        if enough:
+            enough = max(enough, len(finished(outdir)) + 1)
+            wait_for(lambda: len(finished(outdir)) >= enough or run.poll() is not None)
+        else:
+            wait_for(lambda: set(outdir.glob(".partial-*")) - before or run.poll() is not None)
+        time.sleep(rng.uniform(0, 0.01 if enough else 0.1))
+        workers = run.children()
+        run.send_signal(signal.SIGINT if attempt % 4 == 3 else signal.SIGKILL)
+        assert "Traceback" not in run.communicate()[1]
+        wait_for(lambda: all(map(is_gone, workers)))
+        for name in TABLES:
+            assert not (outdir / name).exists() or (outdir / name).read_bytes() == (files / "calm" / name).read_bytes()
+    subprocess.run([*RUN, outdir], cwd=files, check=True)
+    assert sorted(path.name for path in outdir.iterdir()) == sorted(path.name for path in (files / "calm").iterdir())
+    for name in TABLES:
+        assert (outdir / name).read_bytes() == (files / "calm" / name).read_bytes()
+
+
+def test_no_room_to_write_is_a_clear_error_and_loses_no_replicate(files, cli):
+    def small_files_only():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
+
+    arguments = "run", "counts.tsv", "--replicates", 5, "--outdir"
+    cli(*arguments, "calm", cwd=files)
+    assert "cannot write" in cli(*arguments, "out", cwd=files, preexec_fn=small_files_only, fails=True).stderr
+    assert [path.name for path in (files / "out").iterdir()] == [".techrep-progress"]
+    assert "had other inputs or settings" in cli(*arguments, "out", "--seed", 1, cwd=files).stderr
+    assert "finished 6 of 6" in cli(*arguments, "out", "--overwrite", cwd=files).stderr
+    assert (files / "out" / "labels.tsv").read_bytes() == (files / "calm" / "labels.tsv").read_bytes()
+
+
+def die_on_three(replicate):
+    if replicate == 3:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_a_killed_worker_names_its_replicate():
+    with pytest.raises(TechrepError, match=r"killed during replicate (\d or )?3"):
+        list(each_replicate(die_on_three, range(6), 2))
