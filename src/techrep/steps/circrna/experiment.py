@@ -14,6 +14,7 @@ from techrep.glmm.design import Comparison, Design, build_design
 from techrep.glmm.formula import Formula, parse_formula
 from techrep.io.fields import is_missing, is_number
 from techrep.io.tables import find_column, read_table, to_numbers
+from techrep.steps.circrna.columns import refuse_look_alikes, visible
 
 MAX_SAMPLES = 5000
 MAX_CONTRASTS = 200
@@ -58,7 +59,8 @@ def load_experiment(samples: Table, design: str, contrasts: Sequence[str], libra
     if not 0 < len(contrasts) <= MAX_CONTRASTS:
         raise InputError(f"Give from 1 to {MAX_CONTRASTS} contrasts, such as condition,KO,WT.")
 
-    columns = {name: table[find_column(table, name, source)] for name in (*formula.variables, *formula.random)}
+    used = (*formula.variables, *formula.random)
+    columns = {name: table[find_column(table, name, source)].map(visible) for name in used}
     comparisons = tuple(dict.fromkeys(_comparison(text, formula, columns) for text in contrasts))
     kinds = dict.fromkeys(formula.random, "factor") | formula.declared
     for comparison in comparisons:
@@ -90,7 +92,7 @@ def _comparison(text: str, formula: Formula, columns: dict[str, pd.Series]) -> C
         return _choose(name, formula.variables, f"Contrast {text!r}: the design has no fixed term")
 
     def level(name: str, value: str) -> str:
-        return _choose(value, sorted(set(columns[name])), f"Contrast {text!r}: no sample has {name}")
+        return _choose(visible(value), sorted(set(columns[name])), f"Contrast {text!r}: no sample has {name}")
 
     parts = [part.strip() for part in text.split(",")]
     differences: list[tuple[str, ...]] = []
@@ -143,9 +145,7 @@ def _typed(column: pd.Series, kind: str | None, source: object) -> pd.Series:
         numbers = pd.Series(to_numbers(column, source), column.index)
         if kind == "numeric" or (numbers % 1).any() or numbers.value_counts().min() < 2:
             return numbers
-    spellings = column.groupby(column.str.casefold()).unique()
-    if unlike := next((list(group) for group in spellings if len(group) > 1), None):
-        raise InputError(f"{source}: {column.name!r} has levels that differ only in letter case: {first_few(unlike)}.")
+    refuse_look_alikes(column, source)
     return column.astype(object)
 
 
