@@ -199,3 +199,11 @@ def test_cells_that_r_renamed(saved, caplog):
 def test_cell_tables_that_do_not_fit(saved, text, cause):
     with pytest.raises(InputError, match=cause):
         annotate_cells(pd.DataFrame(index=["a-1", "b"]), saved(text))
+
+
+def test_text_that_looks_alike_reads_alike_but_paths_stay(tmp_path):
+    labels = ["T cell-1", "T\u00a0cell-1", "T  cell\u20111", "\u200bT cell-\uff11\ufeff", "T \u200b cell-1"]
+    rows = "".join(f"{label}\tmy  data/a\u00a0b.fq\t10²\n" for label in labels)
+    (tmp_path / "x.tsv").write_text(f"cell\u00a0type\u200b\tfile\tdose\n{rows}")
+    table = read_table(tmp_path / "x.tsv", required=["cell type"]).drop_duplicates()
+    assert table.to_dict("records") == [{"cell type": "T cell-1", "file": "my  data/a\u00a0b.fq", "dose": "10²"}]

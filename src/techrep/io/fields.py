@@ -20,6 +20,12 @@ _WITH_COMMA = (
 )
 _NUMBER = re.compile(f"{_WITH_POINT}|{_WITH_COMMA}")
 _FORMULA = r"[\s']*[=+\-@]"
+_SPACE_RUN = re.compile(r"[^\S\t\r\n]+")
+_LOOK_ALIKES = {
+    **dict.fromkeys([0xAD, *range(0x200B, 0x2010), *range(0x202A, 0x202F), *range(0x2060, 0x206A), 0xFEFF], ""),
+    **dict.fromkeys([0x2010, 0x2011, 0x2212], "-"),
+    **{code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)},  # the full-width forms of ASCII
+}
 
 
 @dataclass(frozen=True)
@@ -102,6 +108,14 @@ def from_fields(fields: pa.Array) -> pa.Array:
 def composed(text: str) -> str:
     """macOS may store é as e and an accent; names must match either way."""
     return unicodedata.normalize("NFC", text)
+
+
+def plain_text(text: str) -> str:
+    """Text less what cannot be seen in it: invisible characters, and odd, doubled or outer spaces.
+
+    Unlike Unicode's NFKC, this keeps what looks different, such as the 2 of 10².
+    """
+    return _SPACE_RUN.sub(" ", composed(text.translate(_LOOK_ALIKES))).strip()
 
 
 def clean_names(names: list[str]) -> list[str]:

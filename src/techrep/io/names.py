@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from techrep.io.fields import plain_text
 from techrep.io.text import heading_key
 
 SPIKE_COLUMN = "from_spike_counts"  # marks, in var, the rows of a separate file of spike-in counts
@@ -31,7 +32,9 @@ TOTALS = r"^((grand|row|col|column)[ _.]?)?(total|sum)s?$"
 TRANSCRIPT_LIKE = r"^(ens[a-z]*t[0-9]{6}|[nx][mr]_[0-9]{6}|fbtr[0-9])"
 
 # These three match a whole `heading_key`.
-SYMBOL_HEADING = re.compile(r"gene|(gene|hgnc|mgi)?symbols?|(gene|externalgene|geneshort|feature)?names?")
+SYMBOL_HEADING = re.compile(
+    r"gene|(gene|feature|hgnc|hugo|mgi|official)*symbols?|((external|associated)?gene(short)?|feature|display)?names?"
+)
 _CELL_ANNOTATION_HEADING = re.compile(
     r"batch|plate|well|sample(id)?|donor|label|(seurat)?clusters?|celltype|condition|group|replicate|age|day"
     r"|timepoint|leiden|louvain|origident|ncounts|ngenes|totalcounts|ncountrna|nfeaturerna"
@@ -78,4 +81,4 @@ def name_from_path(path: Path) -> str:
 def loose_key(name: str) -> str:
     """A name as it is after R's make.names, in any letter case, less the folder and suffix of an alignment file."""
     name = re.sub(r"^(?:.*/)?(.+?)(?:[._]?Aligned(?:\.sortedByCoord)?\.out)?\.(?:bam|sam|cram)$", r"\1", name)
-    return re.sub(r"^x(?=[0-9.])", "", re.sub(r"[\W_]", ".", name.casefold()))
+    return re.sub(r"^x(?=[0-9.])", "", re.sub(r"[\W_]", ".", plain_text(name).casefold()))

@@ -22,6 +22,7 @@ from techrep.io.fields import (
     is_number,
     number_fault,
     parse_numbers,
+    plain_text,
 )
 from techrep.io.limits import MAX_TABLE_COLUMNS
 from techrep.io.names import TOTALS
@@ -44,11 +45,13 @@ from techrep.runtime.resources import available_threads, require_memory
 
 _FIELDS_AT_ONCE = 2**21
 _LARGE_FILE = 2**18
+# A path must keep every character, or it names another file.
+_FILE_NAME = re.compile(r"^(\.{0,2}/|\w+://)|/$|\.[a-zA-Z][a-zA-Z0-9]{1,7}$")
 _CODED = pa.dictionary(pa.int32(), pa.string())
 
 
 def read_table(path: Path | str, *, required: Sequence[str] = (), categorical: bool = False) -> pd.DataFrame:
-    """Read a table with a header as stripped text, with "" for an empty field.
+    """Read a table with a header as `plain_text`, with "" for an empty field.
 
     The `required` columns are found in any letter case and take the given spelling. A column with no name is
     called column_1, column_2, ... by its place. `categorical` saves the memory of one string for each field.
@@ -65,7 +68,7 @@ def read_table(path: Path | str, *, required: Sequence[str] = (), categorical: b
             columns = _typed_columns(path, required, separator, start, names, strict=True)
         except csv.Error:
             columns = _typed_columns(path, required, separator, start, names, strict=False)
-    return _as_frame(clean_names(names), columns, path, required, categorical)
+    return _as_frame(list(map(plain_text, clean_names(names))), columns, path, required, categorical)
 
 
 def find_column(table: pd.DataFrame, name: str, source: object) -> str:
@@ -248,6 +251,9 @@ def _ends_in_totals(table: pd.DataFrame) -> bool:
 
 
 def _as_categorical(column: pa.DictionaryArray) -> pd.Categorical:
-    texts = from_fields(column.dictionary).dictionary_encode()
+    texts = from_fields(column.dictionary)
+    if pc.any(pc.match_substring_regex(texts, r"[^\x00-\x7f]|  ")).as_py():
+        texts = pa.array([text if _FILE_NAME.search(text) else plain_text(text) for text in texts.to_pylist()])
+    texts = texts.dictionary_encode()
     codes = texts.indices.to_numpy().astype(np.min_scalar_type(-len(texts) - 1))[column.indices.to_numpy()]
     return pd.Categorical.from_codes(codes, pd.Index(texts.dictionary.to_pylist(), dtype=object), validate=False)

@@ -12,6 +12,7 @@ from typing import TextIO
 import pyarrow as pa
 
 from techrep.errors import InputError
+from techrep.io.fields import plain_text
 
 COMMENT_MARKS = ("#", "```")
 MAX_LINE = 100_000_000
@@ -129,7 +130,7 @@ def filled_width(fields: Sequence[str]) -> int:
 
 def heading_key(name: str) -> str:
     """What is left of a column's name without letter case and word separators."""
-    return re.sub(r"[\s_.#-]+", "", name.casefold())
+    return re.sub(r"[\s_.#-]+", "", plain_text(name).casefold())
 
 
 def is_id_heading(name: str) -> bool:

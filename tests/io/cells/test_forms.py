@@ -208,7 +208,8 @@ def test_blocks_may_end_anywhere(tmp_path, name, monkeypatch):
     assert_counts(read_counts(FORMS[name](tmp_path)))
 
 
-NAME = st.text("xy01 ,;\"'=-#é", min_size=1, max_size=5).map(str.strip).filter(bool)
+# A line that starts with "#" and a space or another "#" may be a comment.
+NAME = st.text("xy01 ,;\"'=-#é", min_size=1, max_size=5).map(str.strip).filter(lambda name: name[:2].strip("# "))
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -43,7 +43,12 @@ def read_counts(
     What was dropped or changed is logged, and listed in uns["techrep_notes"].
     """
     paths = [path] if isinstance(path, str | Path) else path
-    return _finished(_read_all([Path(path) for path in paths], options, cell_ids), options)
+    return read_files([Path(path) for path in paths], options, cell_ids)
+
+
+def read_files(paths: Sequence[Path], options: ReadOptions, cell_ids: Collection[str] = ()) -> AnnData:
+    """`read_counts` for the steps. `cell_ids` are names known to be cells."""
+    return _finished(_read_all(list(paths), options, cell_ids), options)
 
 
 def as_counts(adata: AnnData, options: ReadOptions = _DEFAULTS, source: str = "the AnnData") -> AnnData:

@@ -30,16 +30,24 @@ def with_clean_names(part: SourceCounts) -> SourceCounts:
     for table, kind in ((obs, "cell"), (var, "feature")):
         if (nameless := np.flatnonzero(table.index == "")).size:
             raise InputError(f"{part.source}: {kind} number {nameless[0] + 1:,} has no name.")
-    found = (
-        ["symbol"]
-        if "symbol" in var
-        else [name for name in var if names.SYMBOL_HEADING.fullmatch(heading_key(str(name)))]
-    )
-    if found:
-        symbols = _stripped(var[found[0]].astype(object).where(var[found[0]].notna(), ""))
-        symbols = symbols.where(symbols != "", var.index)
-        var = var.drop(columns="symbol", errors="ignore") if symbols.equals(var.index) else var.assign(symbol=symbols)
+    symbols = gene_symbols(var)
+    var = var.drop(columns="symbol", errors="ignore") if symbols.equals(var.index) else var.assign(symbol=symbols)
     return replace(part, obs=obs, var=var)
+
+
+def gene_symbols(var: pd.DataFrame) -> pd.Index:
+    """Each gene's symbol, under any tool's heading, or its id where it has none."""
+    ids = _stripped(var.index)
+    keys = {at: heading_key(str(name)) for at, name in enumerate(var.columns)}
+    headed = [at for at, key in keys.items() if names.SYMBOL_HEADING.fullmatch(key)]
+    for at in sorted(headed, key=lambda at: (var.columns[at] != "symbol", "symbol" not in keys[at])):
+        column = var.iloc[:, at]
+        symbols = _stripped(column.astype(object).where(column.notna(), ""))
+        symbols = symbols.where(~symbols.isin(["", "NA", "nan"]), ids)
+        # A column called "gene" or "name" may hold the ids.
+        if not symbols.equals(ids) and not names.matches(symbols.to_numpy(), r"^(ens[a-z]*g)?[0-9.]+$").all():
+            return symbols
+    return ids
 
 
 def _stripped(labels: pd.Index | pd.Series) -> pd.Index:

@@ -14,14 +14,14 @@ from anndata import AnnData
 from scipy import sparse
 
 from techrep.errors import InputError, first_few
+from techrep.io.cells.h5ad_elements import declared_bytes, optional, read_element, read_frame
 from techrep.io.cells.source_counts import SourceCounts, named
 from techrep.io.limits import check_declared_size
-from techrep.runtime.resources import require_memory, size_text
+from techrep.runtime.progress import log
+from techrep.runtime.resources import require_memory
 
 _VALUES_AT_ONCE = 2**23
 _SAMPLE = 100_000
-_BEST_COMPRESSION = 2000  # deflate reaches about 1,000 to 1
-_HOLLOW_BYTES = 2**28
 _LOOM_CELL_IDS = ("CellID", "obs_names", "_index", "cell_id", "cell_names", "barcode", "index")
 _LOOM_GENE_IDS = ("Accession", "var_names", "_index", "id", "gene_id", "Gene", "gene_names", "index")
 
@@ -43,6 +43,36 @@ def read_hdf5(path: Path, layer: str | None) -> SourceCounts:
             )
         _choose({"X": None}, layer, path)
         return _read_cell_ranger(groups[0], path)
+
+
+def read_whole_h5ad(path: Path | str) -> AnnData:
+    """All of an h5ad, with its names and values as they are. What cannot be read is left out, under a warning."""
+    notes: list[str] = []
+    with _open(Path(path)) as file:
+        if "obs" not in file or "var" not in file:
+            raise InputError(f"{path}: this HDF5 file is not h5ad. It has {first_few(file)}.")
+        adata = AnnData(obs=read_frame(file["obs"], notes), var=read_frame(file["var"], notes))
+        with optional("X", notes):
+            adata.X = read_element(file["X"], notes) if "X" in file else None
+        for slot in ("layers", "obsm", "varm", "obsp", "varp", "uns"):
+            _fill(getattr(adata, slot), file, slot, notes)
+        for prefix in ("raw/", "raw."):
+            with optional("raw", notes):
+                if f"{prefix}X" in file:
+                    raw = AnnData(read_element(file[f"{prefix}X"], notes), var=read_frame(file[f"{prefix}var"], notes))
+                    _fill(raw.varm, file, f"{prefix}varm", notes)
+                    adata.raw = raw
+    for note in notes:
+        log.warning("%s: %s", path, note)
+    return adata
+
+
+def _fill(mapping: Any, file: h5py.File, slot: str, notes: list[str]) -> None:
+    with optional(slot, notes):
+        members = read_element(file[slot], notes) if slot in file else {}
+        for name in members.dtype.names if isinstance(members, np.ndarray) else members:  # records, before anndata 0.7
+            with optional(f"{slot}/{name}", notes):
+                mapping[name] = members[name]
 
 
 def from_anndata(adata: AnnData, layer: str | None, source: str) -> SourceCounts:
@@ -93,7 +123,8 @@ def _anndata_slots(adata: AnnData) -> dict[str, Any]:
 
 def _file_slots(file: h5py.File) -> dict[str, Any]:
     slots = {"X": file.get("X", file.get("matrix")), "raw": file.get("raw/X", file.get("raw.X"))}
-    return {name: node for name, node in {**slots, **file.get("layers", {})}.items() if node is not None}
+    slots.update(file.get("layers", {}).items())
+    return {name: node for name, node in slots.items() if node is not None}
 
 
 def _choose(slots: Mapping[str, Any], layer: str | None, source: object) -> str:
@@ -103,45 +134,28 @@ def _choose(slots: Mapping[str, Any], layer: str | None, source: object) -> str:
     return layer or "X"
 
 
-def _declared_bytes(path: Path, *nodes: Any) -> int:
-    """The memory that these datasets and groups would take. A tiny file can declare any size."""
-    total = 0
-    for node in nodes:
-        if isinstance(node, h5py.Group):
-            total += _declared_bytes(path, *node.values())
-        elif isinstance(node, h5py.Dataset) and node.shape is not None:
-            size = int(np.prod(node.shape, dtype=object)) * node.dtype.itemsize
-            if size > max(_HOLLOW_BYTES, _BEST_COMPRESSION * node.id.get_storage_size()):
-                raise InputError(
-                    f"{path}: {node.name} declares {' x '.join(f'{n:,}' for n in node.shape)} values, which need "
-                    f"{size_text(size)} of memory, but the file holds only {node.id.get_storage_size():,} bytes."
-                )
-            total += size
-    return total
-
-
 def _read_h5ad(file: h5py.File, path: Path, layer: str | None) -> SourceCounts:
     slots = _file_slots(file)
     matrix = slots[_choose(slots, layer, path)]
-    if isinstance(file["obs"], h5py.Dataset):  # before anndata 0.7, which only the whole-file reader knows
-        require_memory(2 * _declared_bytes(path, file), f"Reading {path}")
-        return from_anndata(anndata.read_h5ad(path), layer, str(path))
-    var = file["raw/var"] if matrix.name == "/raw/X" else file["var"]
-    n_bytes, stored = _declared_bytes(path, file["obs"], var), _declared_bytes(path, matrix)
+    notes: list[str] = []
+    var = file[matrix.name[:-1] + "var"] if matrix.name in ("/raw/X", "/raw.X") else file["var"]
+    stored = declared_bytes(matrix)
     if isinstance(matrix, h5py.Dataset):
-        check_declared_size(path, matrix.shape, n_bytes)
+        check_declared_size(path, matrix.shape, 0)
     else:
         by_cell = matrix.attrs.get("encoding-type") == "csr_matrix"
-        check_declared_size(path, tuple(map(int, matrix.attrs["shape"])), n_bytes + stored * (1 if by_cell else 2))
+        shape = matrix.attrs.get("shape", matrix.attrs.get("h5sparse_shape"))
+        check_declared_size(path, tuple(map(int, shape)), stored * (1 if by_cell else 2))
         matrix = anndata.io.read_elem(matrix)
-    return SourceCounts(str(path), _as_csr(matrix, path), anndata.io.read_elem(file["obs"]), anndata.io.read_elem(var))
+    obs, var = read_frame(file["obs"], notes), read_frame(var, notes)
+    return SourceCounts(str(path), _as_csr(matrix, path), obs, var, tuple(notes))
 
 
 def _read_loom(file: h5py.File, path: Path, layer: str | None) -> SourceCounts:
     slots = _file_slots(file)
     matrix = slots[_choose(slots, layer, path)]
-    _declared_bytes(path, matrix)
-    check_declared_size(path, matrix.shape, _declared_bytes(path, file["row_attrs"], file["col_attrs"]))
+    declared_bytes(matrix)
+    check_declared_size(path, matrix.shape, declared_bytes(file["row_attrs"], file["col_attrs"]))
     obs, var = (
         _loom_table(file["col_attrs"], _LOOM_CELL_IDS, path),
         _loom_table(file["row_attrs"], _LOOM_GENE_IDS, path),
@@ -160,9 +174,9 @@ def _loom_table(group: h5py.Group, id_names: tuple[str, ...], path: Path) -> pd.
 
 
 def _read_cell_ranger(group: h5py.Group, path: Path) -> SourceCounts:
-    _declared_bytes(path, group["shape"])
+    declared_bytes(group["shape"])
     n_features, n_cells = map(int, group["shape"][:])
-    check_declared_size(path, (n_features, n_cells), _declared_bytes(path, group))
+    check_declared_size(path, (n_features, n_cells), declared_bytes(group))
     if "features" in group:
         ids, symbols, kinds = (_values(group["features"][name]) for name in ("id", "name", "feature_type"))
         var = named(ids, symbol=symbols, feature_types=kinds)
