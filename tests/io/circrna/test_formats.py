@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from techrep import InputError
 from techrep.io.circrna.combine import combine
-from techrep.io.circrna.files import parse_ids, read_circ_counts
+from techrep.io.circrna.files import read_circ_counts
+from techrep.io.circrna.positions import parse_ids
 
 REFUSED = {"westholm.CircCoordinates": "holds no counts", "SRR1197328.s_filteredJunctions_fw.bed": "linear reads"}
 FORMATS = {
@@ -99,7 +100,8 @@ LINES = {
     "find_circ": ("", "chr1 {z} {b} x_circ_01 {n} + 1 1 40 40 {s} {n} 0 0 1 GTAG NA CIRCULAR"),
     "circexplorer": ("", "chr1 {z} {b} circular_RNA/{n} 0 + 1 1 0,0,0 1 9 0 {n} circRNA G T 1 None\n" * 2),
     "mapsplice": ("", "chr1~chr1 {b} {a} FUSIONJUNC_1 {n} ++ 255,0,0"),
-    "segemehl": ("", "chr1 {z} {b} read;0;1;C;P 60 +\n"),
+    "segemehl": ("", "chr1 {z} {b} A1;C;r{k};1 60 +\nchr1 {z} {b} A1;C;r{k};2 60 -"),
+    "circompara": ("sample_id chr start end strand read.count n_methods\n", "{s} chr1 {z} {b} + {n} 3"),
     "dcc": ("Chr Start End Strand {s}.Chimeric.out.junction\n", "chr1 {a} {b} + {n}"),
 }
 
@@ -108,7 +110,8 @@ def write_tool_file(path, form, sample, column):
     header, line = LINES[form]
     text = header.format(s=sample)
     for (_, (_, a, b, _)), n in zip(parse_ids(column.index).iterrows(), column, strict=True):
-        text += (line.format(a=a, z=a - 1, b=b, n=n, s=sample) * (n if form == "segemehl" else 1) + "\n") * (n > 0)
+        for k in range(n if form == "segemehl" else n > 0):
+            text += line.format(a=a, z=a - 1, b=b, n=n, s=sample, k=k) + "\n"
     path.write_text(text.replace(" ", "\t") if form == "mapsplice" else text.replace(" ", "\t").replace("~", " "))
 
 
@@ -161,12 +164,12 @@ def test_a_joint_find_circ_run_is_split_by_sample(tmp_path):
         ("chr1 9 50 chr1:9-50:+ . +\n", "the count '.'"),
         ("chr1 NA 50 1s 4 +\nchr1 90 150 2s 2 +\n", "line 1 .* the start 'NA'"),
         ("chr1 9 50 peak 4 +\n", "not from a tool that techrep knows"),
-        ("chr1 9 50 splits:1:1:1:N:P 0 +\n", "no backsplice"),
         ("chr1 CIRIquant circRNA 9 50 1 + . bsj~1.000;~rnaser_bsj~3;\n", "RNase R"),
-        ("id a b\nchr1:9-50 1.5 2\n", "'chr1:9-50' in sample 'a' is 1.5"),
+        ("id a b\nFUSIONJUNC_0/3 3 2\n", "number the rows"),
+        ("chr1,90,+,1,50,0,1 chr1,9,+,51,50,0,1 read\n", "Give its sngl.bed"),
         ("id a b\nchr1:9-50 1 -2\n", "'chr1:9-50' in sample 'b' is -2"),
         ("id a b\nchr1:9-50 1 2\nchr1:9-50 1 2\n", "more than one row has the id 'chr1:9-50'"),
-        ("", "empty"),
+        ("Killed\n", "not a table"),
     ],
 )
 def test_faulty_files_are_named(tmp_path, text, message):
@@ -177,12 +180,13 @@ def test_faulty_files_are_named(tmp_path, text, message):
 
 def test_spellings_of_an_id():
     same = ["chr1:5-9", "chr1:5|9", "chr1:5-9:+", "chr1:9-5:-", "chr1_5_9_+", "chr1:5-9(-)", "chr1|5|9"]
+    same += ["circ_chr1:5-9:+", "TTN:-:chr1:9:5"]
     parsed = parse_ids([*same, "chrUn_KI270_2:5-9", "hsa_circ_0001_2"])
-    assert parsed.to_numpy()[:, :3].tolist() == [["chr1", 5, 9]] * 7 + [
+    assert parsed.to_numpy()[:, :3].tolist() == [["chr1", 5, 9]] * 9 + [
         ["chrUn_KI270_2", 5, 9],
         ["hsa_circ_0001_2", -1, -1],
     ]
-    assert "".join(parsed["strand"]) == "..+-+-..."
+    assert "".join(parsed["strand"]) == "..+-+-.+-.."
 
 
 @given(st.sampled_from(sorted(LINES)), st.data())
@@ -193,6 +197,6 @@ def test_damaged_files_give_counts_or_a_message(tmp_path_factory, form, data):
     at, length = data.draw(st.integers(0, len(content))), data.draw(st.integers(0, 9))
     path.write_bytes(content[:at] + data.draw(st.binary(max_size=3) | st.just(b"\t")) + content[at + length :])
     try:
-        assert read_circ_counts(path, "tool").values.min() >= 0
+        assert (read_circ_counts(path, "tool").values.data >= 0).all()
     except InputError as error:
         assert str(path) in str(error)

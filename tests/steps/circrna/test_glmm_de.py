@@ -13,6 +13,7 @@ import pytest
 from glmm.cases import HERE, analyse, generated, write_inputs
 
 from techrep import InputError
+from techrep.errors import on_command_line
 from techrep.steps.demo_circrna import run_demo
 
 MODEL = ["--design", "~ condition", "--contrast", "condition,KO,WT"]
@@ -158,7 +159,8 @@ def test_three_groups_and_a_slope():
 def test_another_convention_for_positions_stops_the_run(data, change, advice, fix):
     samples, counts = data
     changed = counts | {"b": moved(counts["b"], **change)}
-    with pytest.raises(InputError, match="share 0 circRNAs, but would share 300 .*" + advice.replace("$", r"\.$")):
+    message = "share 0 circRNAs, but would share 300 .*" + advice.replace("$", r"\.$")
+    with on_command_line(), pytest.raises(InputError, match=message):
         analyse(samples, changed)
     np.testing.assert_array_equal(
         analyse(samples, changed, **fix).results["p_value"], analyse(*data).results["p_value"]

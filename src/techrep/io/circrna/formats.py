@@ -1,13 +1,14 @@
 """The line formats of circRNA detection tools, recognised by their content. Every start leaves here 1-based."""
 
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from techrep.errors import InputError
-from techrep.io.fields import is_number
+from techrep.errors import InputError, first_few
+from techrep.io.fields import is_missing, is_number
 from techrep.io.limits import MAX_COUNT
 from techrep.io.text import heading_key
 
@@ -15,15 +16,29 @@ MAX_POSITION = 10**12
 NO_STRAND = "."
 _STRANDS = ("+", "-", NO_STRAND)
 _STRAND_PAIRS = ("++", "--", "+-", "-+")
-_GTF_BSJ = re.compile(r'(?:^|[; ])bsj "?([^;"]*)')
-_GTF_SAMPLE = re.compile(r'sample_id "?([^;"]+)')
-_POSITION_NAME = re.compile(r".+:\d+-\d+(:[-+.])?")
-_COUNTED_NAME = re.compile(r"(FUSIONJUNC_\d+|circular_RNA)/\d+")
+UNKNOWN = -1
+_GTF_ATTRIBUTE = re.compile(r'(\w+) +(?:"([^"]*)"|([^; ]*))')
+POSITION_NAME = re.compile(r".+:\d+-\d+(:[-+.])?")
+COUNTED_NAME = re.compile(r"(FUSIONJUNC_\d+|circular_RNA)/\d+")
 _FIND_CIRC_NAME = re.compile(r"(?:^|_)(circ|norm)_\d+$")
 # Where find_circ's versions, told by their number of columns, list the samples of a joint run.
 _FIND_CIRC_SAMPLES = {17: 11, 18: 10, 19: 11, 20: 12}
-# nf-core/circrna left these tools' starts 1-based in the versions that name rows by position.
-_ONE_BASED_IN_NF_CORE = {"ciriquant", "dcc"}
+# What the tools count their starts from in the versions of nf-core/circrna that name rows by position.
+NF_CORE_BASES = {"ciriquant": 1, "dcc": 1} | dict.fromkeys(
+    ("circexplorer2", "circrna_finder", "find_circ", "mapsplice", "segemehl"), 0
+)
+# CirComPara2's least length of a piece, under which segemehl's distant alignments are often chance.
+_SEGEMEHL_PIECE = 20
+
+
+class Starts(Enum):
+    """How well it is known that a table's starts are 1-based as read."""
+
+    SURE = auto()
+    GUESSED = auto()
+    """The program has written both kinds. The starts were taken as 0-based."""
+    ASSUMED = auto()
+    """A matrix of unknown origin."""
 
 
 class Junction(NamedTuple):
@@ -34,6 +49,12 @@ class Junction(NamedTuple):
     reads: int
     sample: str = ""
     tool: str = ""
+    linear: int = UNKNOWN
+    gene_id: str = ""
+    gene: str = ""
+    biotype: str = ""
+    circ_type: str = ""
+    read_name: str = ""
 
 
 Parser = Callable[[list[str]], Iterable[Junction]]
@@ -48,15 +69,24 @@ class LineFormat:
     has_header: bool = False
     repeats_lines: bool = False
     """Whether a junction is listed once for each isoform, each time with all its reads."""
+    starts: Starts = Starts.SURE
 
 
 def recognise(fields: list[str], path: Path, tool: str) -> LineFormat | None:
     """The format of which this line is the header or a row."""
     keys = [heading_key(field) for field in fields]
     if {"circrnastart", "circrnaend"} <= set(keys):
-        return _ciri(keys, path)
-    if keys[:5] == ["sampleid", "chr", "start", "end", "readcount"]:
-        return LineFormat("CirComPara2 bks.counts", _circompara_counts, 5, has_header=True)
+        keys = [re.sub("^x(?=(non)?junctionreads)", "", key) for key in keys]
+        places = ("chr", "circrnastart", "circrnaend", "junctionreads")
+        more = {"linear": "nonjunctionreads", "gene_id": "geneid", "circ_type": "circrnatype"}
+        return _by_header("CIRI", keys, path, 1, places, more)
+    if keys[:4] == ["sampleid", "chr", "start", "end"] and "readcount" in keys:
+        places = ("chr", "start", "end", "readcount")
+        return _by_header("CirComPara2 bks.counts", keys, path, 0, places, {"sample": "sampleid"})
+    if "segemehl sngl" in " ".join(fields):
+        return replace(SEGEMEHL, has_header=True)
+    if len(fields) == 3 and fields[0].count(",") == fields[1].count(",") == 6:
+        raise InputError(f"{path}: this is segemehl's trns.txt. Give its sngl.bed, and keep this file beside it.")
     if keys[:3] == ["chr", "start", "end"] and "junctiontype" in keys:
         raise InputError(f"{path}: this is DCC's CircCoordinates, which holds no counts. Give CircRNACount.")
     if len(fields) >= 9 and fields[2] == "backsplice":
@@ -74,19 +104,24 @@ def _bed_like(fields: list[str], path: Path, tool: str) -> LineFormat | None:
         return LineFormat("MapSplice", _mapsplice, 6)
     if width >= 14 and fields[13] in ("circRNA", "ciRNA"):
         return LineFormat("CIRCexplorer annotate", _circexplorer, 14, repeats_lines=True)
-    if _COUNTED_NAME.fullmatch(name):
-        return LineFormat("CIRCexplorer2 parse or nf-core/circrna", _counted_name, 5)
+    if COUNTED_NAME.fullmatch(name):
+        # nf-core/circrna has written CIRI's starts in both ways. Only CIRI ends its list of reads with a comma.
+        is_ciri = named_tool(path, tool, ["ciri"]) or fields[-1].endswith(",")
+        starts = Starts.GUESSED if is_ciri else Starts.SURE
+        return LineFormat("CIRCexplorer2 parse or nf-core/circrna", _counted_name, 5, starts=starts)
     if width < 6 or fields[5] not in _STRANDS:
         return None
     if name.startswith("splits:"):
         return LineFormat("segemehl splicesites.bed", _segemehl_sites, 6)
     if re.search(";[A-Z];", name):
-        return LineFormat("segemehl sngl.bed", _segemehl_reads, 6)
+        return SEGEMEHL
     if _FIND_CIRC_NAME.search(name) or re.search("CIRCULAR|LINEAR", fields[-1]):
         return LineFormat("find_circ", _find_circ, width)
-    if _POSITION_NAME.fullmatch(name):
-        base = int(not _ONE_BASED_IN_NF_CORE.isdisjoint([tool.casefold(), *path.name.casefold().split(".")]))
-        return LineFormat(f"nf-core/circrna ({base}-based)", lambda row: [_junction(row, base, row[4], row[5])], 6)
+    if POSITION_NAME.fullmatch(name):
+        base, starts = nf_core_base(path, tool)
+        return LineFormat(
+            f"nf-core/circrna ({base}-based)", lambda row: [_junction(row, base, row[4], row[5])], 6, starts=starts
+        )
     if width == 6 and re.fullmatch(r"\d+s?", name):
         if "_fw.bed" in path.name:
             raise InputError(
@@ -95,6 +130,26 @@ def _bed_like(fields: list[str], path: Path, tool: str) -> LineFormat | None:
             )
         return LineFormat("circRNA_finder", lambda row: [_junction(row, 0, row[4], row[5])], 6)
     return None
+
+
+class ExonNumbersError(InputError):
+    """Numbers of exons in the place of reads."""
+
+
+def named_tool(path: Path, tool: str, known: Iterable[str]) -> str | None:
+    """The known tool that the file is named after, or else that the user named."""
+    words = [*reversed(path.name.casefold().split(".")), tool.casefold()]
+    return next((word for word in words if word in known), None)
+
+
+def nf_core_base(path: Path, tool: str) -> tuple[int, Starts]:
+    """What the starts are counted from in a file in which nf-core/circrna names the rows by position."""
+    if (name := named_tool(path, tool, NF_CORE_BASES)) == "mapsplice":
+        raise ExonNumbersError(
+            f"{path}: this version of nf-core/circrna wrote each circRNA's number of exons in the place of MapSplice's "
+            "reads. Give MapSplice's own fusions_raw.txt, or leave the tool out."
+        )
+    return (NF_CORE_BASES[name], Starts.SURE) if name else (0, Starts.GUESSED)
 
 
 def whole(text: str, what: str, limit: int) -> int:
@@ -108,51 +163,63 @@ def whole(text: str, what: str, limit: int) -> int:
     return int(value)
 
 
-def _junction(place: list[str], base: int, reads: str, strand: str, sample: str = "", tool: str = "") -> Junction:
+def _junction(place: list[str], base: int, reads: str, strand: str, linear: str = "", **texts: str) -> Junction:
     """`place` begins with the chromosome, the start counted from `base`, and the last base."""
     start, end = whole(place[1], "start", MAX_POSITION) + 1 - base, whole(place[2], "end", MAX_POSITION)
     if not place[0]:
         raise ValueError("there is no chromosome")
     if strand not in _STRANDS:
         raise ValueError(f"the strand {strand[:40]!r} is not +, - or .")
-    return Junction(place[0], min(start, end), max(start, end), strand, whole(reads, "count", MAX_COUNT), sample, tool)
+    more: dict[str, Any] = texts | ({} if is_missing(linear) else {"linear": whole(linear, "linear count", MAX_COUNT)})
+    return Junction(place[0], min(start, end), max(start, end), strand, whole(reads, "count", MAX_COUNT), **more)
 
 
-def _ciri(keys: list[str], path: Path) -> LineFormat:
-    keys = ["junctionreads" if key == "xjunctionreads" else key for key in keys]
-    if not {"chr", "junctionreads"} <= set(keys):
-        raise InputError(f"{path}: this is CIRI's table without its column chr or #junction_reads.")
-    places = [keys.index(key) for key in ("chr", "circrnastart", "circrnaend")]
-    reads, strand = keys.index("junctionreads"), keys.index("strand") if "strand" in keys else None
+def _by_header(
+    name: str, keys: list[str], path: Path, base: int, required: Sequence[str], optional: Mapping[str, str]
+) -> LineFormat:
+    """`required` are the headings of the chromosome, start, end and reads; `optional` those of other fields."""
+    if absent := [key for key in required if key not in keys]:
+        raise InputError(f"{path}: this {name} table lacks the column {first_few(absent)}.")
+    *places, reads = map(keys.index, required)
+    more = {field: keys.index(key) for field, key in {"strand": "strand", **optional}.items() if key in keys}
 
     def parse(row: list[str]) -> list[Junction]:
-        return [_junction([row[at] for at in places], 1, row[reads], NO_STRAND if strand is None else row[strand])]
+        texts = {"strand": NO_STRAND} | {field: row[at] for field, at in more.items() if at < len(row)}
+        return [_junction([row[at] for at in places], base, row[reads], **texts)]
 
-    return LineFormat("CIRI", parse, max(*places, reads, strand or 0) + 1, has_header=True)
+    return LineFormat(name, parse, max(*places, reads, more.get("strand", 0)) + 1, has_header=True)
+
+
+def _attributes(row: list[str], required: str) -> dict[str, str]:
+    found = {key: quoted or bare for key, quoted, bare in _GTF_ATTRIBUTE.findall(" ".join(row[8:]))}
+    if required not in found:
+        raise ValueError(f"there is no attribute {required}")
+    return found
 
 
 def _ciriquant(row: list[str]) -> list[Junction]:
-    attributes = " ".join(row[8:])
-    if "rnaser_bsj" in attributes:
+    found = _attributes(row, "bsj")
+    if "rnaser_bsj" in found:
         raise ValueError("CIRIquant corrected these values for RNase R, so they are not counts")
-    if not (reads := _GTF_BSJ.search(attributes)):
-        raise ValueError("there is no attribute bsj")
-    return [_junction([row[0], row[3], row[4]], 1, reads[1].split(" ")[0], row[6])]
+    keys = {
+        "linear": "fsj",
+        "gene_id": "gene_id",
+        "gene": "gene_name",
+        "biotype": "gene_type",
+        "circ_type": "circ_type",
+    }
+    more = {field: found.get(key, "") for field, key in keys.items()}
+    return [_junction([row[0], row[3], row[4]], 1, found["bsj"], row[6], **more)]
 
 
 def _circompara_gtf(row: list[str]) -> list[Junction]:
-    if not (sample := _GTF_SAMPLE.search(row[8])):
-        raise ValueError("there is no attribute sample_id")
     # Unstranded runs write + on every row.
-    return [_junction([row[0], row[3], row[4]], 1, row[5], NO_STRAND, sample[1], row[1])]
-
-
-def _circompara_counts(row: list[str]) -> list[Junction]:
-    return [_junction(row[1:], 0, row[4], NO_STRAND, row[0])]
+    sample = _attributes(row, "sample_id")["sample_id"]
+    return [_junction([row[0], row[3], row[4]], 1, row[5], NO_STRAND, sample=sample, tool=row[1])]
 
 
 def _circexplorer(row: list[str]) -> list[Junction]:
-    return [_junction(row, 0, row[12], row[5])]
+    return [_junction(row, 0, row[12], row[5], gene="".join(row[14:15]), circ_type=row[13])]
 
 
 def _counted_name(row: list[str]) -> list[Junction]:
@@ -177,7 +244,25 @@ def _segemehl_sites(row: list[str]) -> list[Junction]:
 
 
 def _segemehl_reads(row: list[str]) -> list[Junction]:
-    return [_junction(row, 0, "1", NO_STRAND)] if ";C;" in row[3] else []
+    # The name is group;type;read;mate.
+    parts = row[3].split(";")
+    return [_segemehl_read(row, 0, parts[2] if len(parts) == 4 else "")] if ";C;" in row[3] or ";B;" in row[3] else []
+
+
+def _segemehl_distant(row: list[str]) -> list[Junction]:
+    """Two pieces of a read, each as chromosome, first base, strand, place in the read and length."""
+    first, second = (piece.split(",") for piece in row[:2])
+    if not len(first) == len(second) == 7:
+        raise ValueError("a piece of the read does not have seven parts")
+    low, high = (second, first) if first[2] == "+" else (first, second)
+    start, last, *lengths = (whole(text, "position", MAX_POSITION) for text in (low[1], high[1], low[4], high[4]))
+    if (low[0], low[2]) != (high[0], high[2]) or start >= last or min(lengths) < _SEGEMEHL_PIECE:
+        return []
+    return [_segemehl_read([low[0], low[1], str(last + lengths[1] - 1)], 1, row[2])]
+
+
+def _segemehl_read(place: list[str], base: int, name: str) -> Junction:
+    return _junction(place, base, "1", NO_STRAND, read_name=re.sub("/[12]$", "", name))
 
 
 def _find_circ(row: list[str]) -> list[Junction]:
@@ -190,4 +275,8 @@ def _find_circ(row: list[str]) -> list[Junction]:
     counts = row[at + 1].split(",") if len(samples) > 1 else [row[4]]
     if len(counts) != len(samples):
         raise ValueError("tissues and tiss_counts differ in length")
-    return [_junction(row, 0, reads, row[5], sample) for sample, reads in zip(samples, counts, strict=True)]
+    return [_junction(row, 0, reads, row[5], sample=sample) for sample, reads in zip(samples, counts, strict=True)]
+
+
+SEGEMEHL = LineFormat("segemehl sngl.bed", _segemehl_reads, 6)
+SEGEMEHL_DISTANT = LineFormat("segemehl trns.txt", _segemehl_distant, 3)

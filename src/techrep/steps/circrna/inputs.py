@@ -3,18 +3,25 @@
 import hashlib
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from techrep.errors import InputError, first_few
-from techrep.io.circrna.combine import read_tool_files, select_columns
-from techrep.io.circrna.files import CircCounts, circ_counts_from_frame, read_circ_counts
+from techrep.errors import InputError, first_few, option
+from techrep.io.cells.values import _normalisation as normalisation_sign
+from techrep.io.circrna.combine import add_rows, read_tool_files, select_columns
+from techrep.io.circrna.files import CircCounts, circ_counts_from_frame, companions, read_circ_counts
+from techrep.io.circrna.formats import ExonNumbersError
+from techrep.io.circrna.positions import PLACE
 from techrep.runtime.provenance import file_checksum
 from techrep.steps.circrna.experiment import Table, as_text_table
 
 MAX_TOOLS = 32
+_MIN_STEADY_ROWS, _STEADY_SHARE = 10, 0.8
+_CHANCE_OF_TWINS = 1e-6
 log = logging.getLogger("techrep")
 
 
@@ -31,10 +38,11 @@ class Sources:
     @property
     def paths(self) -> list[Path]:
         matrices = [Path(table) for table in self.matrices.values() if not isinstance(table, pd.DataFrame)]
-        return matrices + [path for files in self.files.values() for path in files.values()]
+        listed = matrices + [path for files in self.files.values() for path in files.values()]
+        return listed + [file for path in listed for file in companions(path).values()]
 
     def checksums(self) -> dict[str, str | dict[str, str]]:
-        known = {path: checksum(path) for path in set(self.paths)}
+        known = {path: " ".join(map(checksum, [path, *companions(path).values()])) for path in set(self.paths)}
         matrices = {
             tool: known[Path(t)] if isinstance(t, str | Path) else checksum(t) for tool, t in self.matrices.items()
         }
@@ -55,7 +63,7 @@ def checksum(table: Table) -> str:
 def find_sources(counts: Mapping[str, Table], sheet: Table | None, samples: Sequence[str]) -> Sources:
     sources = Sources(dict(counts), {} if sheet is None else _read_sheet(sheet, samples))
     if not 0 < len(sources.tools) <= MAX_TOOLS:
-        raise InputError(f"Give the counts of 1 to {MAX_TOOLS} tools, with --counts TOOL=FILE or --sheet TABLE.")
+        raise InputError(f"Give the counts of 1 to {MAX_TOOLS} tools, with {option('counts')} or {option('sheet')}.")
     folded = [tool.casefold() for tool in sources.tools]
     if twice := [tool for tool in sources.tools if folded.count(tool.casefold()) > 1]:
         raise InputError(f"A tool is given twice: {first_few(twice)}.")
@@ -89,22 +97,88 @@ def _read_sheet(sheet: Table, samples: Sequence[str]) -> dict[str, dict[str, Pat
     return files
 
 
-def read_sources(sources: Sources, samples: Sequence[str]) -> dict[str, CircCounts]:
+def read_sources(sources: Sources, samples: Sequence[str], *, rounding: bool = False) -> dict[str, CircCounts]:
     """Each tool's counts of these samples, with the tools in alphabetical order."""
     tables = {}
     for tool in sources.tools:
-        if tool in sources.files:
-            tables[tool] = read_tool_files(sources.files[tool], tool)
-            continue
-        given = sources.matrices[tool]
-        source = f"The counts of {tool!r}" if isinstance(given, pd.DataFrame) else str(given)
-        whole = (
-            circ_counts_from_frame(given, source)
-            if isinstance(given, pd.DataFrame)
-            else read_circ_counts(Path(given), tool)
+        given = sources.matrices.get(tool)
+        source = str(given) if isinstance(given, str | Path) else f"The counts of {tool!r}"
+        table = (
+            read_tool_files(sources.files[tool], tool) if given is None else _read_matrix(given, samples, tool, source)
         )
-        tables[tool] = select_columns(whole, samples, tool, source)
-        if len(names := set(whole.samples)) > len(samples):
-            others = first_few(sorted(names - set(samples)))
-            log.warning("%s: leaving out the columns that are not in the sample table: %s.", source, others)
+        tables[tool] = _checked(_as_whole(table, rounding, source), tool, source)
     return tables
+
+
+def _read_matrix(given: Table, samples: Sequence[str], tool: str, source: str) -> CircCounts:
+    is_frame = isinstance(given, pd.DataFrame)
+    whole = circ_counts_from_frame(given, source) if is_frame else read_circ_counts(Path(given), tool)
+    if not len(whole.junctions):
+        raise InputError(f"{source}: this file lists no backsplice junction.")
+    table = select_columns(whole, samples, tool, source)
+    if len(names := set(whole.samples)) > len(samples):
+        others = first_few(sorted(names - set(samples)))
+        log.warning("%s: leaving out the columns that are not in the sample table: %s.", source, others)
+    return table
+
+
+def _as_whole(table: CircCounts, rounding: bool, source: str) -> CircCounts:
+    entries = table.values.tocoo()
+    if not (fractional := np.flatnonzero(entries.data % 1)).size:
+        return table
+    at = fractional[0]
+    chrom, start, end = table.junctions[PLACE].iloc[entries.row[at]]
+    name = chrom if start < 0 else f"{chrom}:{start}-{end}"
+    found = f"{source}: {name!r} in sample {table.samples[entries.col[at]]!r} is {entries.data[at]:g}."
+    columns = table.values.tocsc()
+    tested = np.unique(entries.col[fractional])[:20]
+    signs = [sign for column in tested if (sign := normalisation_sign(columns[:, [column]].data))]
+    if 2 * len(signs) > len(tested):
+        raise InputError(f"{found} The values are normalised, and rounding cannot undo that. Give raw reads.")
+    if not rounding:
+        raise InputError(
+            f"{found} Counts must be raw reads. If these are estimated counts, such as psirc's, pass "
+            f"{option('round', True)}."
+        )
+    return replace(table, values=table.values.rint().astype(np.int64))
+
+
+def _checked(table: CircCounts, tool: str, source: str) -> CircCounts:
+    """Refuse numbers that cannot be each sample's own reads."""
+    place = table.junctions.groupby(PLACE).ngroup().to_numpy()
+    reads = add_rows(table.values, place, len(place))
+    if not reads.nnz:
+        raise InputError(f"{source}: no sample has a read. Leave this tool out.")
+    twins, found, most = (
+        _twins(reads.tocsc(), table.samples),
+        np.diff(reads.indptr),
+        reads.max(axis=1).toarray().ravel(),
+    )
+    steady = (reads.sum(axis=1) == found * most)[(found > 1) & (most > 2)]
+    is_steady = len(steady) >= _MIN_STEADY_ROWS and steady.mean() >= _STEADY_SHARE
+    if is_steady and not twins:
+        raise ExonNumbersError(
+            f"{source}: a circRNA has the same number in every sample in which it is found, so these are not reads. "
+            "They may be numbers of exons: CIRCexplorer has those in column 10, and the reads in column 13."
+        )
+    if twins:
+        raise InputError(
+            f"{source}: the samples {first_few(twins)} have identical counts, so they are copies of one sample. "
+            "Correct the files, or keep only one of them in the sample table."
+            + (" Or these are not reads, but numbers of exons." if is_steady else "")
+        )
+    if empty := [name for name, total in zip(table.samples, table.values.sum(axis=0), strict=True) if not total]:
+        return replace(table, notes=(*table.notes, f"{tool} found no circRNA in {first_few(empty)}."))
+    return table
+
+
+def _twins(reads: sparse.csc_array, samples: Sequence[str]) -> list[str]:
+    """Samples with the same reads at the same places, unless they have so few that chance could do it."""
+    alike: dict[bytes, list[str]] = {}
+    for sample, start, stop in zip(samples, reads.indptr, reads.indptr[1:], strict=False):
+        counts = reads.data[start:stop]
+        # Two Poisson counts with a mean of n are equal with a probability of about 1 / sqrt(4 pi n).
+        if np.log(4 * np.pi * counts).sum() / 2 > np.log(len(samples) ** 2 / _CHANCE_OF_TWINS):
+            key = hashlib.sha256(counts.tobytes() + reads.indices[start:stop].tobytes()).digest()
+            alike.setdefault(key, []).append(sample)
+    return next((names for names in alike.values() if len(names) > 1), [])
