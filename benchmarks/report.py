@@ -51,14 +51,14 @@ def large():
 
 def measure(name, make_result):
     start = time.process_time()
-    write = import_module("techrep.report.write")
+    content = import_module(f"techrep.report.{'circrna' if make_result is livers else 'clusters'}.content").CONTENT
     importing = time.process_time() - start
     with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
         result = make_result()
         start = time.process_time()
-        write.write_report(result, Path(folder))
+        content.write(result, Path(folder))
         seconds = importing + time.process_time() - start
-        print(f"| {name} | {Path(folder, write.REPORT_FILE).stat().st_size / 1e6:.1f} | {seconds:.2f} |", flush=True)
+        print(f"| {name} | {Path(folder, 'report.html').stat().st_size / 1e6:.1f} | {seconds:.2f} |", flush=True)
 
 
 if __name__ == "__main__":

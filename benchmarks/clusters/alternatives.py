@@ -9,12 +9,14 @@ from scipy.sparse import csr_array
 
 import techrep
 from benchmarks.clusters.common import amounts
-from techrep.clustering.registry import cluster_counts, prepare
+from techrep.clustering.leiden import CLUSTERER
+from techrep.clustering.parameters import ClusterSettings
+from techrep.clustering.registry import Task
 from techrep.noise.randomness import Purpose, stream
 from techrep.runtime.workers import count_workers, each_replicate
 from techrep.steps.clusters.aggregate import Robustness, aggregate
-from techrep.steps.clusters.cluster import compact, label_tables
-from techrep.steps.clusters.settings import AggregateSettings, ClusterSettings
+from techrep.steps.clusters.label_tables import compact, label_tables
+from techrep.steps.clusters.settings import AggregateSettings
 
 METHODS = ("calibrated", "bearscc", "genes", "splitting", "subsampling")
 SPLIT = 0.5
@@ -45,7 +47,7 @@ def evaluate(adata: AnnData, name: str, method: str, seed: int, replicates: int 
         result = techrep.robustness(adata, noise=method, seed=seed, replicates=replicates, **options)
         return Outcome(result, result.cell_scores["score"].to_numpy())
     counts = csr_array(adata.X[:, ~is_spike])
-    workers = count_workers(None, prepare(ClusterSettings(), adata.n_obs, counts.nnz), method)
+    workers = count_workers(None, CLUSTERER.bytes_needed(ClusterSettings(), adata.n_obs, counts.nnz), method)
     labels = dict(each_replicate(partial(_cluster, counts, method, seed), range(replicates + 1), workers))
     result = aggregate(label_tables(labels, adata.obs_names, [{}]), AggregateSettings())
     scores = _scores_where_both_drawn(result) if method == "subsampling" else result.cell_scores["score"].to_numpy()
@@ -61,7 +63,9 @@ def _cluster(counts: csr_array, method: str, seed: int, replicate: int) -> np.nd
     elif replicate:
         cells = np.sort(rng.permutation(cells)[: round(SUBSAMPLE * len(cells))])
         counts = counts[cells]
-    labels[cells] = cluster_counts(counts, ClusterSettings(), None, stream(seed, Purpose.CLUSTER, replicate))[0]
+    labels[cells] = CLUSTERER.cluster(
+        Task(counts, ClusterSettings(), None, stream(seed, Purpose.CLUSTER, replicate))
+    ).labels[0]
     return compact(labels)[None]
 
 

@@ -15,14 +15,17 @@ from threadpoolctl import threadpool_limits
 import techrep
 from benchmarks.clusters.common import CELLS, amounts, atlas, real
 from benchmarks.measuring import TECHREP, fastest, measure, show
-from techrep.clustering.registry import cluster_counts, components
+from techrep.clustering.components import components
+from techrep.clustering.leiden import CLUSTERER
+from techrep.clustering.parameters import ClusterSettings
+from techrep.clustering.registry import Task
 from techrep.consensus import metrics, tree
 from techrep.io.cells.labels import Labels, write_labels
 from techrep.runtime.workers import each_replicate
 from techrep.steps.clusters.aggregate import aggregate
-from techrep.steps.clusters.cluster import label_tables
 from techrep.steps.clusters.dataset import as_dataset
-from techrep.steps.clusters.settings import AggregateSettings, ClusterSettings
+from techrep.steps.clusters.label_tables import label_tables
+from techrep.steps.clusters.settings import AggregateSettings
 from techrep.steps.clusters.simulate import Simulator
 
 HERE = Path(__file__).parent
@@ -86,7 +89,7 @@ def peers(folder: Path) -> None:
         jobs["scstability"] = peer(timed + 4, *PYTHON_PEERS, "scstability", counts)
         jobs["scanpy loop"] = peer(timed, *PYTHON_PEERS, "scanpy", counts)
         if n_cells <= MOST_CELLS_FOR_BLUSTER:
-            points = components(techrep.read_counts(counts).X, ClusterSettings(), None, np.random.default_rng(0))
+            points = components(Task(techrep.read_counts(counts).X, ClusterSettings(), None, np.random.default_rng(0)))
             np.savetxt(folder / "components.tsv", points, delimiter="\t")
             jobs["bluster, given the PCA"] = peer(timed, "Rscript", HERE / "bluster.R", folder / "components.tsv")
         rows = [{"job": job, "seconds": s, "GB": peak, "over techrep": s / ours} for job, (s, peak) in jobs.items()]
@@ -109,7 +112,9 @@ def profile(folder: Path) -> None:
 
     def job(replicate: int) -> dict[str, float]:
         with cProfile.Profile() as profiler:
-            cluster_counts(simulator.counts(replicate, 0), ClusterSettings(), None, np.random.default_rng(replicate))
+            CLUSTERER.cluster(
+                Task(simulator.counts(replicate, 0), ClusterSettings(), None, np.random.default_rng(replicate))
+            )
         stats = pstats.Stats(profiler)
         spent = {name: times[3] for (_, _, name), times in stats.stats.items()}
         return {stage: spent[function] for stage, function in stages.items()} | {"all": stats.total_tt}

@@ -7,11 +7,11 @@ from techrep.errors import InputError, TechrepError
 
 if TYPE_CHECKING:
     from techrep import plot
+    from techrep.api.circrna import glmm_de
     from techrep.api.clusters import fit, markers, robustness, simulate
     from techrep.io.cells.counts import read_counts
     from techrep.io.cells.model import load_model, save_model
     from techrep.io.cells.spikes import ercc_amounts
-    from techrep.steps.circrna.analysis import glmm_de
 
 __version__ = "0.1.0"
 __all__ = [
@@ -33,7 +33,7 @@ __all__ = [
 _HOMES = {
     "ercc_amounts": "io.cells.spikes",
     "fit": "api.clusters",
-    "glmm_de": "steps.circrna.analysis",
+    "glmm_de": "api.circrna",
     "load_model": "io.cells.model",
     "markers": "api.clusters",
     "read_counts": "io.cells.counts",

@@ -46,7 +46,7 @@ def on_command_line() -> Iterator[None]:
 
 
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--" + name.replace("_", "-").replace(".", "-")
 
 
 def option(name: str, value: object = None) -> str:

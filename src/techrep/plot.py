@@ -5,25 +5,30 @@ from typing import TYPE_CHECKING
 
 from techrep.errors import InputError, first_few
 from techrep.io.output import atomic_path
+from techrep.report.charts import Chart
+from techrep.report.circrna import content as circrna
+from techrep.report.clusters import content as clusters
 from techrep.report.page import write_page
-from techrep.report.write import FIGURE_FORMATS, all_charts, content_of
+from techrep.report.write import Content
+from techrep.steps.circrna.result import GlmmResult
+from techrep.steps.clusters.result import Robustness
+from techrep.steps.settings import FIGURE_FORMATS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from techrep.report.charts import Chart
-    from techrep.steps.circrna.result import GlmmResult
-    from techrep.steps.clusters.aggregate import Robustness
+Result = Robustness | GlmmResult
+_CONTENTS = {Robustness: clusters.CONTENT, GlmmResult: circrna.CONTENT}
 
 __all__ = ["figure", "names", "report", "save"]
 
 
-def names(result: "Robustness | GlmmResult") -> list[str]:
+def names(result: Result) -> list[str]:
     """The figures that this result has."""
-    return list(content_of(result).charts(result))
+    return list(_content(result).charts(result))
 
 
-def figure(result: "Robustness | GlmmResult", name: str, *, contrast: str | None = None) -> "Figure":
+def figure(result: Result, name: str, *, contrast: str | None = None) -> "Figure":
     """Draw one figure with Matplotlib.
 
     Parameters
@@ -41,7 +46,7 @@ def figure(result: "Robustness | GlmmResult", name: str, *, contrast: str | None
 
 
 def save(
-    result: "Robustness | GlmmResult",
+    result: Result,
     name: str,
     path: Path | str,
     *,
@@ -58,18 +63,24 @@ def save(
         to_matplotlib.save(chart, scratch)
 
 
-def report(result: "Robustness | GlmmResult", path: Path | str, *, overwrite: bool = False) -> None:
+def report(result: Result, path: Path | str, *, overwrite: bool = False) -> None:
     """Write the HTML report of a result that was computed without `outdir`."""
-    page = content_of(result).page(result, all_charts(result))
+    page = _content(result).page(result, _content(result).drawn(result))
     with atomic_path(Path(path), overwrite=overwrite) as scratch:
         write_page(page, scratch)
 
 
-def _chart(result: "Robustness | GlmmResult", name: str, contrast: str | None) -> "Chart":
-    content = content_of(result)
+def _chart(result: Result, name: str, contrast: str | None) -> Chart:
+    content = _content(result)
     if contrast is not None and contrast not in (known := result.summary.get("contrasts", ())):
         raise InputError(f"There is no contrast {contrast!r}. This result has {first_few(known, 20) or 'none'}.")
     charts = content.charts(result) if contrast is None else content.charts(result, [contrast])
     if name not in charts:
         raise InputError(f"There is no figure {name!r}. This result has {first_few(charts, 50)}.")
     return charts[name]()
+
+
+def _content(result: Result) -> Content:
+    if type(result) not in _CONTENTS:
+        raise InputError(f"Give the result of techrep.robustness or techrep.glmm_de, not {type(result).__name__}.")
+    return _CONTENTS[type(result)]

@@ -9,7 +9,8 @@ from sklearn.svm import SVC
 
 from techrep.clustering import sc3
 from techrep.clustering.hartigan import kmeans
-from techrep.clustering.parameters import Sc3Parameters
+from techrep.clustering.parameters import ClusterSettings, Sc3Parameters
+from techrep.clustering.registry import Task
 from techrep.errors import InputError
 
 
@@ -100,8 +101,12 @@ def test_twelve_cells_are_clustered(populations):
 def test_the_training_sample_is_reported_and_varies_so_a_rare_type_is_not_always_missed(populations):
     counts, types = populations((150, 147, 3))
     parameters = Sc3Parameters(training_cells=50)
-    assert "50 of the 300 cells" in parameters.sampling_note(300)
-    assert parameters.sampling_note(50) is None
+    settings = ClusterSettings(method="sc3", k=2, sc3=parameters)
+    remarks = [
+        sc3.CLUSTERER.cluster(Task(counts[:n], settings, None, np.random.default_rng(0))).remark for n in (300, 50)
+    ]
+    assert "50 of the 300 cells" in remarks[0]
+    assert remarks[1] is None
     samples = [sc3.training_sample(300, parameters, np.random.default_rng(seed)) for seed in range(10)]
     assert len({tuple(sample) for sample in samples}) == 10
     drawn = [(types[sample] == 2).any() for sample in samples]

@@ -13,8 +13,9 @@ from techrep.consensus import metrics, tree
 from techrep.consensus.null import coin_flip_null
 from techrep.consensus.table import LabelTable, by_size
 from techrep.io.cells.labels import Labels, as_labels
-from techrep.steps.clusters.aggregate import adjusted_rand_index, aggregate
+from techrep.steps.clusters.aggregate import aggregate
 from techrep.steps.clusters.settings import AggregateSettings
+from techrep.steps.clusters.summary import adjusted_rand_index
 
 seeds = st.integers(0, 2**32)
 

@@ -4,14 +4,14 @@ from sklearn.decomposition import PCA
 
 import techrep
 from techrep.report.circrna import content
-from techrep.report.write import all_charts
+from techrep.report.circrna.content import CONTENT
 
 CONDITION = "condition,<i>KO</i>,WT"
 
 
 def test_the_figures_show_the_results(circrna):
     result = circrna[0]
-    charts, table = all_charts(result), result.results.set_index("feature")
+    charts, table = CONTENT.drawn(result), result.results.set_index("feature")
     unchanged, down, up = charts["volcano"].panels[0].marks
     names = [label.split("\n")[0] for label in up.hover]
     assert set(names) == set(table.query("p_adjusted <= 0.1 and log2_fold_change > 0").index)

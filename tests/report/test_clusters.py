@@ -11,10 +11,9 @@ from sklearn.manifold import trustworthiness
 
 import techrep
 from techrep.io.cells.labels import Labels
-from techrep.report.clusters.content import page
+from techrep.report.clusters.content import CONTENT, page
 from techrep.report.clusters.methods_paragraph import methods
 from techrep.report.layout import neighbour_map, stratified_sample
-from techrep.report.write import all_charts
 from techrep.steps.clusters.aggregate import aggregate
 from techrep.steps.clusters.settings import AggregateSettings
 
@@ -40,7 +39,7 @@ def test_the_answer_names_what_holds_and_what_to_merge(robustness, awkward):
 
 
 def test_a_cluster_keeps_its_colour(robustness):
-    charts, shown = all_charts(robustness[0]), page(robustness[0], {})
+    charts, shown = CONTENT.drawn(robustness[0]), page(robustness[0], {})
     colours = {chip.name: chip.colour for finding in shown.findings for group in finding.groups for chip in group}
     assert len(set(colours.values())) == 4
     for name, number in (("map", 0), ("consensus", 3), ("scores", 0), ("mixing", 1)):
@@ -51,7 +50,7 @@ def test_a_cluster_keeps_its_colour(robustness):
 
 def test_the_heat_map_is_the_share_of_replicates_together(robustness):
     result = robustness[0]
-    grid = all_charts(result)["consensus"].panels[0].marks[0]
+    grid = CONTENT.drawn(result)["consensus"].panels[0].marks[0]
     labels = result.labels.set_index("cell").drop(columns="original")
     labels = labels.loc[[row.split(" (cluster")[0] for row in grid.rows]].to_numpy(str)
     np.testing.assert_allclose(grid.values, (labels[:, None] == labels).mean(axis=2), atol=1e-6)
@@ -60,7 +59,7 @@ def test_the_heat_map_is_the_share_of_replicates_together(robustness):
 def test_observed_against_simulated_shows_the_first_replicate(cells):
     adata = cells[0].copy()
     result = techrep.robustness(adata, replicates=2, seed=5, threads=1)
-    points = all_charts(result)["simulated"].panels[1].marks[0]
+    points = CONTENT.drawn(result)["simulated"].panels[1].marks[0]
     genes = [label.split("\n")[0] for label in points.hover]
     replicate = techrep.simulate(result.model, adata, replicate=1, seed=5)
     np.testing.assert_allclose(points.x, adata[:, genes].X.toarray().var(axis=0))
@@ -105,7 +104,7 @@ def test_any_label_table_gets_a_report(text_of, tmp_path_factory, codes, has_ori
     result, path = scored(codes, has_original=has_original), tmp_path_factory.getbasetemp() / "bare.html"
     techrep.plot.report(result, path, overwrite=True)
     assert "No counts were given" in text_of(path)
-    points = all_charts(result)["map"].panels[0].marks[0]
+    points = CONTENT.drawn(result)["map"].panels[0].marks[0]
     assert np.isfinite([points.x, points.y]).sum() == 2 * len(codes)
 
 

@@ -1,7 +1,6 @@
-"""The Python interface to the robustness analysis."""
+"""The Python interface to the cluster analysis."""
 
 from collections.abc import Callable, Iterable, Sequence
-from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,25 +8,32 @@ import pandas as pd
 from anndata import AnnData
 from scipy.sparse import csr_array
 
-from techrep.clustering.parameters import BackSpinParameters, RaceId2Parameters, Sc3Parameters
+from techrep.api.cluster_folders import run_into_folder
+from techrep.clustering.parameters import BackSpinParameters, ClusterSettings, RaceId2Parameters, Sc3Parameters
 from techrep.errors import InputError
-from techrep.io.cells.model import load_model
+from techrep.io.cells.options import ReadOptions
 from techrep.noise.model import NoiseModel
-from techrep.steps.clusters.aggregate import Robustness
+from techrep.runtime.options import documents, grouped
 from techrep.steps.clusters.dataset import annotation, as_dataset, content_checksum
-from techrep.steps.clusters.fit import KnownNoise, fit_model
+from techrep.steps.clusters.fit import fit_model, load_known_noise
+from techrep.steps.clusters.result import Robustness
 from techrep.steps.clusters.results import annotate
-from techrep.steps.clusters.run import run_analysis
+from techrep.steps.clusters.run import plan_analysis
 from techrep.steps.clusters.settings import (
-    DEFAULT_REPLICATES,
-    MAX_REPLICATES,
     AggregateSettings,
-    ClusterSettings,
+    CellTable,
     FitSettings,
-    parse_replicates,
-    settings_from,
+    NoiseSources,
+    OneReplicate,
+    Replicates,
 )
 from techrep.steps.clusters.simulate import Simulator
+from techrep.steps.settings import Computing, Output, Seeded
+
+_FIT = (ReadOptions, CellTable, NoiseSources, FitSettings)
+_SIMULATE = (ReadOptions, OneReplicate, Seeded)
+_ROBUSTNESS = (*_FIT, ClusterSettings, AggregateSettings, Replicates, Computing, Output)
+_MARKERS = (ReadOptions, Replicates, Computing)
 
 
 class _Prepared(NamedTuple):
@@ -42,11 +48,15 @@ class _Prepared(NamedTuple):
 _prepared: dict[NoiseModel, _Prepared] = {}
 
 
+@documents(*_FIT)
 def fit(
     adata: AnnData,
     *,
     noise: str = FitSettings.noise,
-    spikes: pd.Series | None = None,
+    spikes: pd.Series | Path | str | None = None,
+    ercc_mix: int | None = None,
+    ercc_dilution: float | None = None,
+    ercc_volume_nl: float | None = None,
     capture_rate: float | None = None,
     spike_column: str | None = None,
     units: str | None = None,
@@ -58,8 +68,10 @@ def fit(
     min_genes: int = FitSettings.min_genes,
     max_mito: float | None = None,
     keep: Sequence[str] | str = (),
+    cells: Path | str | None = None,
     layer: str | None = None,
     round: bool = False,
+    keep_empty: bool = False,
 ) -> NoiseModel:
     """Learn the technical noise of an experiment.
 
@@ -67,64 +79,67 @@ def fit(
     ----------
     adata
         Raw counts, cells x genes, with any spike-ins among the genes. It is not changed.
-    noise
-        "calibrated" (ours), "bearscc" (Severson et al. 2018) or "genes" (that paper's gene sampling).
-    spikes
-        Molecules per cell, by spike-in id. "bearscc" needs this or `capture_rate`; see `techrep.ercc_amounts`.
-    spike_column
-        A column of `var` that marks spike-ins without an ERCC id.
-    units
-        "umi" or "reads". It matters only without spike-ins, and is then told from the counts if not given.
-    noise_from
-        A model, or its file, whose technical noise to borrow.
-    batch
-        A column of `obs`. Each batch gets its own technical noise.
-    sd_inflate, dropout_inflate
-        Widen the "bearscc" model.
-    min_counts, min_genes, max_mito, keep
-        Cell filters. `keep` holds rules such as "quality=good".
-    layer, round
-        Take the counts from a layer ("raw" for `.raw`); accept fractional counts.
+    {options}
+
+    Returns
+    -------
+    The noise model. Its `summary` has the checks of the fit.
     """
-    settings = settings_from(FitSettings, locals())
-    return fit_model(as_dataset(adata, layer, round), settings, _known_noise(spikes, noise_from))
+    reading, table, sources, settings = grouped(locals(), *_FIT, apart=["adata"])
+    return fit_model(as_dataset(adata, reading, table.cells), settings, load_known_noise(sources))
 
 
+@documents(*_SIMULATE)
 def simulate(
     model: NoiseModel,
     adata: AnnData,
     *,
-    replicate: int = 1,
-    seed: int = 0,
+    replicate: int = OneReplicate.replicate,
+    seed: int = Seeded.seed,
     layer: str | None = None,
     round: bool = False,
+    keep_empty: bool = False,
 ) -> AnnData:
     """Draw one technical replicate of the matrix that `model` was fitted to.
 
-    The result has the cells that passed the filters and the genes, without spike-ins. It depends only on the model,
-    `replicate` and `seed`. Replicate 0 is the observed matrix.
+    Parameters
+    ----------
+    model
+        From `fit`, `load_model` or a result's `model`.
+    adata
+        The counts that it was fitted to.
+    {options}
+
+    Returns
+    -------
+    The cells that passed the filters and the genes, without spike-ins. They depend only on the model, `replicate` and
+    `seed`.
     """
-    _check_number("replicate", replicate, MAX_REPLICATES)
-    _check_number("seed", seed)
+    reading, which, seeded = grouped(locals(), *_SIMULATE, apart=["model", "adata"])
+    _check_model(model)
     if not isinstance(adata, AnnData) or layer is not None or getattr(adata.X, "format", None) != "csr":
-        return Simulator(model, as_dataset(adata, layer, round).observed(model)).annotated(replicate, seed)
-    key = content_checksum(csr_array(adata.X), adata.obs_names, adata.var_names), adata.X.dtype, round
+        return Simulator(model, as_dataset(adata, reading).observed(model)).annotated(which.replicate, seeded.seed)
+    key = content_checksum(csr_array(adata.X), adata.obs_names, adata.var_names), adata.X.dtype, reading
     last = _prepared.get(model)
     if last is None or last.key != key or not (last.obs.equals(adata.obs) and last.var.equals(adata.var)):
-        simulator = Simulator(model, as_dataset(adata, layer, round).observed(model))
+        simulator = Simulator(model, as_dataset(adata, reading).observed(model))
         _prepared.clear()
         last = _prepared[model] = _Prepared(key, adata.obs.copy(), adata.var.copy(), simulator)
-    return last.simulator.annotated(replicate, seed)
+    return last.simulator.annotated(which.replicate, seeded.seed)
 
 
+@documents(*_ROBUSTNESS)
 def robustness(
     adata: AnnData,
     *,
-    replicates: int | str | Iterable[int] = DEFAULT_REPLICATES,
-    seed: int = 0,
+    replicates: int | str | Iterable[int] = Replicates.replicates,
+    seed: int = Seeded.seed,
     threads: int | None = None,
     noise: str = FitSettings.noise,
-    spikes: pd.Series | None = None,
+    spikes: pd.Series | Path | str | None = None,
+    ercc_mix: int | None = None,
+    ercc_dilution: float | None = None,
+    ercc_volume_nl: float | None = None,
     capture_rate: float | None = None,
     spike_column: str | None = None,
     units: str | None = None,
@@ -136,8 +151,10 @@ def robustness(
     min_genes: int = FitSettings.min_genes,
     max_mito: float | None = None,
     keep: Sequence[str] | str = (),
+    cells: Path | str | None = None,
     layer: str | None = None,
     round: bool = False,
+    keep_empty: bool = False,
     method: str | Callable[[AnnData], Any] = ClusterSettings.method,
     command: str | None = None,
     timeout: float | None = None,
@@ -149,7 +166,7 @@ def robustness(
     variable_genes: int | None = None,
     components: int = ClusterSettings.components,
     neighbours: int = ClusterSettings.neighbours,
-    integrate: str | None = None,
+    integrate: Sequence[str] | str = (),
     raceid2: RaceId2Parameters | None = None,
     backspin: BackSpinParameters | None = None,
     sc3: Sc3Parameters | None = None,
@@ -159,71 +176,72 @@ def robustness(
     choose: str | None = None,
     outdir: Path | str | None = None,
     overwrite: bool = False,
+    name: str | None = None,
+    origin: str | None = None,
+    export_consensus: bool = False,
+    figures: str | None = None,
 ) -> Robustness:
-    """Score clusters against simulated technical replicates (after Severson et al. 2018).
-
-    Returns the tables and the summary, and adds `obs["techrep_*"]` and `uns["techrep"]` to `adata`. The options from
-    `noise` to `round` are those of `fit`; the others are those of `techrep run`, which gives the same result.
+    """Score clusters against simulated technical replicates (after Severson et al. 2018), as `techrep run` does.
 
     Parameters
     ----------
-    method
-        A built-in clusterer, or a function that takes an AnnData of raw counts and returns a label for each cell.
-    resolution
-        Of Leiden. With several, the finest that the data supports is recommended.
-    integrate
-        A column of `obs` that Harmony corrects for in every replicate.
-    labels
-        A column of `obs` with your own clusters, to be scored in place of ours.
-    outdir
-        Also write what `techrep run` writes, the report included.
+    adata
+        Raw counts, cells x genes, with any spike-ins among the genes. It gains `obs["techrep_*"]` and `uns["techrep"]`.
+    {options}
+
+    Returns
+    -------
+    The tables and the summary. With `outdir`, they are also written there, with the report.
     """
-    options = dict(locals())
-    _check_number("seed", seed)
-    result = run_analysis(
-        as_dataset(adata, layer, round),
-        _known_noise(spikes, noise_from),
-        settings_from(FitSettings, options),
-        settings_from(ClusterSettings, options),
-        settings_from(AggregateSettings, options),
-        replicates=parse_replicates(replicates),
-        seed=int(seed),
-        threads=threads,
-        outdir=None if outdir is None else Path(outdir),
-        overwrite=overwrite,
-    )
+    reading, table, sources, *settings, output = grouped(locals(), *_ROBUSTNESS, apart=["adata"])
+    analysis = plan_analysis(as_dataset(adata, reading, table.cells, sources.files), sources, *settings)
+    result = run_into_folder(analysis, output.outdir, output.overwrite) if output.outdir else analysis.run()
     annotate(adata, result)
     return result
 
 
+@documents(*_MARKERS)
 def markers(
     model: NoiseModel,
     adata: AnnData,
     *,
     between: Sequence[object],
     labels: str = "techrep_original",
-    replicates: int | str | Iterable[int] = DEFAULT_REPLICATES,
-    seed: int = 0,
+    replicates: int | str | Iterable[int] = Replicates.replicates,
+    seed: int = Seeded.seed,
     threads: int | None = None,
     layer: str | None = None,
     round: bool = False,
+    keep_empty: bool = False,
 ) -> pd.DataFrame:
-    """The genes whose difference between two clusters of `obs[labels]` holds across replicates.
+    """The genes whose difference between two clusters holds across replicates.
 
-    A gene `holds` if it differs significantly in the observed counts, and in the same direction in 90% of replicates.
+    Parameters
+    ----------
+    model
+        From `fit`, `load_model` or a result's `model`.
+    adata
+        The counts that it was fitted to.
+    between
+        The two clusters. Fold changes are the first over the second.
+    labels
+        The column of `obs` with the clusters.
+    {options}
+
+    Returns
+    -------
+    A row for each gene. It `holds` if it differs significantly in the observed counts, and in the same direction in
+    90% of replicates.
     """
+    reading, chosen, computing = grouped(locals(), *_MARKERS, apart=["model", "adata", "between", "labels"])
     from techrep.steps.clusters.markers import find_markers
 
-    _check_number("seed", seed)
-    observed = as_dataset(adata, layer, round).observed(model)
-    clusters = annotation(observed.obs, labels, "labels")
-    return find_markers(Simulator(model, observed), clusters, between, parse_replicates(replicates), seed, threads)
+    _check_model(model)
+    observed = as_dataset(adata, reading).observed(model)
+    simulator, clusters = Simulator(model, observed), annotation(observed.obs, labels, "labels")
+    return find_markers(simulator, clusters, between, chosen.replicates, computing.seed, computing.threads)
 
 
-def _known_noise(spikes: pd.Series | None, noise_from: NoiseModel | Path | str | None) -> KnownNoise:
-    return KnownNoise(spikes, load_model(noise_from) if isinstance(noise_from, Path | str) else noise_from)
-
-
-def _check_number(name: str, value: int, most: float = float("inf")) -> None:
-    if not isinstance(value, Integral) or not 0 <= int(value) <= most:
-        raise InputError(f"{name} must be a whole number from 0 to {most:,}, not {value!r}.")
+def _check_model(model: object) -> None:
+    if not isinstance(model, NoiseModel):
+        raise InputError(f"model must be a noise model, from fit or load_model, not a {type(model).__name__}.")

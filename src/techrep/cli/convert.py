@@ -5,13 +5,13 @@ from pathlib import Path
 
 import click
 
-from techrep.cli import options
-from techrep.cli.reading import read_options
+from techrep.cli.options import EXISTING, command_with_options
 from techrep.io.cells.options import ReadOptions
+from techrep.steps.settings import Overwriting
 
 
-@click.command("convert")
-@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=options.EXISTING)
+@command_with_options("convert")
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=EXISTING)
 @click.option(
     "--out",
     required=True,
@@ -19,15 +19,13 @@ from techrep.io.cells.options import ReadOptions
     help="A file that ends in .h5ad, .tsv or .tsv.gz; or a Matrix Market folder, with no suffix or .mtx.",
 )
 @click.option("--table", is_flag=True, help="INPUT is a typed table, such as a samplesheet: rewrite it as clean TSV.")
-@read_options
-@options.overwrite
-def command(inputs: tuple[Path, ...], out: Path, table: bool, reading: ReadOptions, overwrite: bool) -> None:
+def command(inputs: tuple[Path, ...], out: Path, table: bool, reading: ReadOptions, output: Overwriting) -> None:
     """Join and check counts in any supported form, and write them as one matrix."""
     from techrep.steps.convert import convert_counts, convert_table
 
     if not table:
-        click.echo(json.dumps(convert_counts(inputs, out, reading, overwrite=overwrite)))
+        click.echo(json.dumps(convert_counts(inputs, out, reading, overwrite=output.overwrite)))
     elif len(inputs) > 1 or reading != ReadOptions():
         raise click.UsageError("--table takes one INPUT, and none of the options for counts.")
     else:
-        click.echo(json.dumps(convert_table(inputs[0], out, overwrite=overwrite)))
+        click.echo(json.dumps(convert_table(inputs[0], out, overwrite=output.overwrite)))

@@ -1,31 +1,35 @@
 """`techrep fit`"""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
-from techrep.cli import cluster_options
-from techrep.cli import options as shared
-from techrep.cli.reading import read_options
+from techrep.cli.options import NEW_FILE, command_with_options, counts_argument
 from techrep.io.cells.options import ReadOptions
-from techrep.steps.clusters.settings import FitSettings, settings_from
+from techrep.steps.clusters.settings import CellTable, FitSettings, NoiseSources
+from techrep.steps.settings import Computing, Overwriting
 
 
-@click.command("fit")
-@cluster_options.counts
-@click.option("--out", required=True, type=shared.NEW_FILE, help="The model file to write.")
-@shared.together(
-    cluster_options.cells, cluster_options.fitting, read_options, shared.seed, shared.threads, shared.overwrite
-)
-def command(out: Path, reading: ReadOptions, overwrite: bool, **options: Any) -> None:
+@command_with_options("fit")
+@counts_argument
+@click.option("--out", required=True, type=NEW_FILE, help="The model file to write.")
+def command(
+    counts: tuple[Path, ...],
+    out: Path,
+    table: CellTable,
+    fitting: FitSettings,
+    sources: NoiseSources,
+    reading: ReadOptions,
+    computing: Computing,
+    output: Overwriting,
+) -> None:
     """Learn the technical noise of a count matrix. The model is the same for any --seed and --threads."""
-    settings = settings_from(FitSettings, options)
     from techrep.io.cells.model import save_model
     from techrep.io.output import protect_inputs
-    from techrep.steps.clusters.fit import fit_model
+    from techrep.steps.clusters.dataset import load_dataset
+    from techrep.steps.clusters.fit import fit_model, load_known_noise
 
-    known_noise = cluster_options.known_noise(options)
-    data = cluster_options.dataset(options, reading)
+    known_noise = load_known_noise(sources)
+    data = load_dataset(counts, reading, table.cells, sources.files)
     protect_inputs([out], data.files)
-    save_model(fit_model(data, settings, known_noise), out, overwrite=overwrite)
+    save_model(fit_model(data, fitting, known_noise), out, overwrite=output.overwrite)

@@ -1,48 +1,36 @@
 """`techrep run`"""
 
-from typing import Any
+from pathlib import Path
 
-import click
-
-from techrep.cli import cluster_options
-from techrep.cli import options as shared
-from techrep.cli.reading import read_options
+from techrep.cli.options import command_with_options, counts_argument
+from techrep.clustering.parameters import ClusterSettings
 from techrep.io.cells.options import ReadOptions
-from techrep.steps.clusters.settings import AggregateSettings, FitSettings, parse_replicates, settings_from
+from techrep.steps.clusters.settings import AggregateSettings, CellTable, FitSettings, NoiseSources, Replicates
+from techrep.steps.settings import Computing, Output
 
 
-@click.command("run")
-@shared.together(
-    cluster_options.counts,
-    shared.outdir,
-    cluster_options.replicates,
-    cluster_options.cells,
-    cluster_options.fitting,
-    cluster_options.scoring,
-    cluster_options.clustering,
-)
-@shared.together(read_options, shared.seed, shared.threads, shared.overwrite)
-def command(reading: ReadOptions, **options: Any) -> None:
+@command_with_options("run")
+@counts_argument
+def command(
+    counts: tuple[Path, ...],
+    output: Output,
+    replicates: Replicates,
+    table: CellTable,
+    fitting: FitSettings,
+    sources: NoiseSources,
+    scoring: AggregateSettings,
+    clustering: ClusterSettings,
+    reading: ReadOptions,
+    computing: Computing,
+) -> None:
     """Score the clusters of a single-cell count matrix against simulated technical replicates.
 
     COUNTS is a file or folder of raw counts; several form one data set. A stopped run goes on where it was.
     """
-    settings = (
-        settings_from(FitSettings, options),
-        cluster_options.cluster_settings(options),
-        settings_from(AggregateSettings, options),
-    )
-    replicates = parse_replicates(options["replicates"])
-    from techrep.steps.clusters.run import run_analysis
+    from techrep.api.cluster_folders import run_into_folder
+    from techrep.steps.clusters.dataset import load_dataset
+    from techrep.steps.clusters.run import plan_analysis
 
-    known_noise = cluster_options.known_noise(options)
-    run_analysis(
-        cluster_options.dataset(options, reading),
-        known_noise,
-        *settings,
-        replicates=replicates,
-        seed=options["seed"],
-        threads=options["threads"],
-        outdir=options["outdir"],
-        overwrite=options["overwrite"],
-    )
+    data = load_dataset(counts, reading, table.cells, sources.files)
+    analysis = plan_analysis(data, sources, fitting, clustering, scoring, replicates, computing)
+    run_into_folder(analysis, output.folder, output.overwrite)

@@ -5,9 +5,11 @@ import math
 import numpy as np
 from scipy import sparse
 
+from techrep.clustering.components import cell_scale
 from techrep.clustering.correlation import unit_rows
 from techrep.clustering.parameters import BackSpinParameters
 from techrep.clustering.profiles import check_input, scale_cells
+from techrep.clustering.registry import Clustered, Clusterer
 from techrep.clustering.spin import spin
 from techrep.clustering.svr import fitted_values
 from techrep.errors import InputError
@@ -129,3 +131,15 @@ def _centre(profile: np.ndarray) -> float:
     weights = 2 ** raised[positions]
     # With whole counts a centre can fall exactly on the cut. In this order the sum rounds as backspinpy's does.
     return float((weights / weights.sum() * positions).sum())
+
+
+CLUSTERER = Clusterer(
+    title="BackSPIN",
+    options=("normalise", "backspin"),
+    cluster=lambda task: Clustered(
+        cluster(task.counts, task.settings.backspin, k=None, scale=cell_scale(task), rng=task.rng)
+    ),
+    source="Zeisel et al. 2015",
+    max_cells=10_000,
+    bytes_per_pair=24,
+)

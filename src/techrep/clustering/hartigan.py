@@ -1,6 +1,6 @@
 """k-means by Hartigan's method: move one point at a time, whenever that lowers the sum of squares.
 
-SC3's coordinates have many dimensions of equal variance. In those, scikit-learn's Lloyd method stalls early.
+Eigenvectors are many dimensions of equal variance. In those, scikit-learn's Lloyd method stalls early.
 """
 
 import numpy as np

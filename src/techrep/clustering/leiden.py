@@ -10,7 +10,9 @@ from numba import njit
 from scipy.sparse import coo_array, csr_array, triu
 
 from techrep.clustering.coarsening import through_groups
+from techrep.clustering.components import COMPONENT_OPTIONS, components
 from techrep.clustering.neighbours import nearest_neighbours
+from techrep.clustering.registry import Clustered, Clusterer
 
 ITERATIONS = 2
 SORTING_COMPONENTS = 12
@@ -91,3 +93,16 @@ def _edges(neighbours: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
                 at += 1
         near[own] = False
     return first[:at], second[:at], weights[:at]
+
+
+CLUSTERER = Clusterer(
+    title="Leiden",
+    options=("resolution", "neighbours", *COMPONENT_OPTIONS),
+    cluster=lambda task: Clustered(
+        leiden(components(task), task.settings.neighbours, task.settings.resolution, task.rng)
+    ),
+    details=lambda used: (
+        f" (Traag et al. 2019) on a graph of {used['neighbours']} nearest neighbours with Jaccard weights, at "
+        f"resolution {used['resolution']:g}"
+    ),
+)

@@ -7,9 +7,11 @@ from numpy.polynomial import polynomial
 from scipy import sparse, special
 
 from techrep.clustering import pam
+from techrep.clustering.components import cell_scale
 from techrep.clustering.correlation import correlation_distances
 from techrep.clustering.parameters import RaceId2Parameters
 from techrep.clustering.profiles import check_input, scale_cells
+from techrep.clustering.registry import Clustered, Clusterer, Task
 from techrep.errors import InputError
 from techrep.kernels.sparse import cell_totals
 
@@ -198,3 +200,24 @@ def _group_outliers(distances: np.ndarray, outliers: np.ndarray, limit: float) -
         bereft = left[np.isin(neighbours[left], group)]
         neighbours[bereft] = between[bereft].argmin(axis=1)
     return groups
+
+
+def _cluster_task(task: Task) -> Clustered:
+    found = analyse(task.counts, task.settings.raceid2, k=task.settings.k, scale=cell_scale(task), rng=task.rng)
+    return Clustered(
+        found.labels,
+        f"RaceID2 has k = {found.k} in the observed matrix, and {len(found.outlier_clusters)} more clusters from its "
+        f"{found.outliers.sum()} outlier cells.",
+    )
+
+
+CLUSTERER = Clusterer(
+    title="RaceID2",
+    options=("k", "normalise", "raceid2"),
+    cluster=_cluster_task,
+    source="Grün et al. 2016",
+    max_cells=10_000,
+    # It samples every cell down to the smallest.
+    min_counts=3_000,
+    bytes_per_pair=24,
+)

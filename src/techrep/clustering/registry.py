@@ -1,95 +1,52 @@
-"""The built-in clusterers behind one interface: raw counts in, one row of labels for each resolution out."""
+"""What techrep knows about a clusterer. Each one's record stands beside its code, and is loaded by name."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from importlib import import_module
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from techrep.clustering import partitions
-from techrep.clustering.embedding import adjusted_cpm_scale, embed
-from techrep.errors import InputError
-from techrep.steps.clusters.settings import ClusterSettings, default_variable_genes
+from techrep.clustering.parameters import ClusterSettings
 
-PUBLISHED = ("raceid2", "backspin", "sc3")
 _BYTES_PER_COUNT = 16
 _BYTES_PER_CELL = 4_000
-# Of the methods that hold cells x cells matrices.
-_BYTES_PER_PAIR = {"hierarchical": 8, "raceid2": 24, "backspin": 24, "sc3": 48}
 
 
-def prepare(settings: ClusterSettings, n_cells: int, n_counts: int) -> float:
-    """Refuse a size that the method cannot handle, load its libraries, and return the bytes that one call needs.
+class Task(NamedTuple):
+    """One matrix of raw counts to cluster. `groups` has a row of numbers for each column to correct for."""
 
-    Libraries that load later would miss the limit of one thread.
-    """
-    name = settings.name
-    most = getattr(settings, name).max_cells if name in PUBLISHED else partitions.MAX_HIERARCHICAL_CELLS
-    if name in _BYTES_PER_PAIR and n_cells > most:
-        raise InputError(f"{name} is workable up to {most:,} cells, and there are {n_cells:,}. Use --method leiden.")
-    if (settings.k or 0) > n_cells:
-        raise InputError(f"--k is {settings.k}, and there are only {n_cells} cells.")
-    import_module("sklearn.cluster" if name in ("kmeans", "hierarchical") else f"techrep.clustering.{name}")
-    if settings.integrate:
-        import_module("harmonypy")
-    paired = min(n_cells, settings.sc3.training_cells) if name == "sc3" else n_cells
-    return _BYTES_PER_COUNT * n_counts + _BYTES_PER_CELL * n_cells + _BYTES_PER_PAIR.get(name, 0) * paired**2
+    counts: csr_array
+    settings: ClusterSettings
+    groups: np.ndarray | None
+    rng: np.random.Generator
 
 
-def cell_scale(counts: csr_array, settings: ClusterSettings) -> np.ndarray | None:
-    """The factors that normalise each cell, or None for the method's own normalisation."""
-    return adjusted_cpm_scale(counts) if settings.normalise == "adjusted-cpm" else None
+class Clustered(NamedTuple):
+    labels: np.ndarray  # of each cell, or a row of them for each resolution
+    remark: str | None = None  # what the labels do not show about how they were reached
 
 
-def components(
-    counts: csr_array, settings: ClusterSettings, groups: np.ndarray | None, rng: np.random.Generator
-) -> np.ndarray:
-    """Each cell's principal components, corrected by Harmony for `groups` if those are given."""
-    points = embed(
-        counts,
-        cell_scale(counts, settings),
-        rng,
-        n_genes=settings.variable_genes or default_variable_genes(counts.shape[0]),
-        n_components=settings.components,
-        centre_depth=settings.centre_depth,
-    )
-    if groups is None or not np.ptp(groups):
-        return points
-    from harmonypy import run_harmony
+@dataclass(frozen=True, kw_only=True)
+class Clusterer:
+    title: str
+    options: tuple[str, ...]  # the fields of ClusterSettings that it uses
+    cluster: Callable[[Task], Clustered]
+    source: str | None = None  # the paper, if this is techrep's version of a published pipeline
+    details: Callable[[Mapping[str, Any]], str] | None = None  # for a methods paragraph, from the recorded settings
+    max_cells: int | None = None
+    min_counts: int | None = None  # that a cell needs
+    bytes_per_pair: int = 0  # of cells, in its square matrices
+    paired_cells: Callable[[ClusterSettings], float] = lambda settings: np.inf
+    # The widths at k = 2, 3, ..., for a method that picks one k for all replicates.
+    silhouettes: Callable[[Task], np.ndarray] | None = None
 
-    clusters = int(np.clip(round(len(points) / 30), 2, 100))
-    seed = int(rng.integers(2**31))
-    return run_harmony(
-        points, {"group": groups.astype(str)}, "group", nclust=clusters, verbose=False, random_state=seed, ncores=1
-    ).Z_corr
+    def bytes_needed(self, settings: ClusterSettings, n_cells: int, n_counts: int) -> float:
+        paired = min(n_cells, self.paired_cells(settings))
+        return _BYTES_PER_COUNT * n_counts + _BYTES_PER_CELL * n_cells + self.bytes_per_pair * paired**2
 
 
-def cluster_counts(
-    counts: csr_array, settings: ClusterSettings, groups: np.ndarray | None, rng: np.random.Generator
-) -> np.ndarray:
-    name = settings.name
-    if name in PUBLISHED:
-        method = import_module(f"techrep.clustering.{name}")
-        return method.cluster(
-            counts, getattr(settings, name), k=settings.k, scale=cell_scale(counts, settings), rng=rng
-        )[None]
-    points = components(counts, settings, groups, rng)
-    if name == "leiden":
-        from techrep.clustering.leiden import leiden
-
-        return leiden(points, settings.neighbours, settings.resolution, rng)
-    return getattr(partitions, name)(points, settings.k, settings.max_k, rng)[None]
-
-
-def remark(counts: csr_array, settings: ClusterSettings, rng: np.random.Generator) -> str | None:
-    """What the labels of this matrix do not show about how the method reached them."""
-    if settings.name == "sc3":
-        return settings.sc3.sampling_note(counts.shape[0])
-    if settings.name != "raceid2":
-        return None
-    from techrep.clustering.raceid2 import analyse
-
-    found = analyse(counts, settings.raceid2, k=settings.k, scale=cell_scale(counts, settings), rng=rng)
-    return (
-        f"RaceID2 has k = {found.k} in the observed matrix, and {len(found.outlier_clusters)} more clusters from its "
-        f"{found.outliers.sum()} outlier cells."
-    )
+def clusterer_named(name: str) -> Clusterer:
+    """One of `parameters.METHODS`. This also loads its libraries, which must precede any limit on threads."""
+    return import_module(f"techrep.clustering.{name}").CLUSTERER

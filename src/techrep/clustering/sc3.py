@@ -10,10 +10,12 @@ from scipy import linalg, sparse
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
+from techrep.clustering.components import cell_scale
 from techrep.clustering.correlation import correlation_distances, unit_rows
 from techrep.clustering.hartigan import kmeans
 from techrep.clustering.parameters import Sc3Parameters
 from techrep.clustering.profiles import check_input, scale_cells
+from techrep.clustering.registry import Clustered, Clusterer, Task
 from techrep.errors import InputError
 
 MAX_DIMENSION_CHOICES = 15
@@ -193,3 +195,31 @@ def predict_labels(values: np.ndarray, labels: np.ndarray, expression: sparse.cs
         votes[:, first] += ~prefers_second
         votes[:, second] += prefers_second
     return votes.argmax(axis=1).astype(np.int32)
+
+
+def _cluster_task(task: Task) -> Clustered:
+    parameters, n_cells = task.settings.sc3, task.counts.shape[0]
+    remark = (
+        f"SC3 clusters a random {parameters.training_cells:,} of the {n_cells:,} cells, drawn anew for each replicate, "
+        "and labels the rest by SVM. A rare type can be missing from a draw."
+    )
+    labels = cluster(task.counts, parameters, k=task.settings.k, scale=cell_scale(task), rng=task.rng)
+    return Clustered(labels, remark if n_cells > parameters.training_cells else None)
+
+
+def _silhouettes_of_task(task: Task) -> np.ndarray:
+    parameters = task.settings.sc3
+    most = min(task.settings.max_k or 2, task.counts.shape[0] - 1, parameters.training_cells - 1)
+    return silhouettes(task.counts, parameters, ks=range(2, most + 1), scale=cell_scale(task), rng=task.rng)
+
+
+CLUSTERER = Clusterer(
+    title="SC3",
+    options=("k", "max_k", "normalise", "sc3"),
+    cluster=_cluster_task,
+    source="Kiselev et al. 2017",
+    max_cells=200_000,
+    bytes_per_pair=48,
+    paired_cells=lambda settings: settings.sc3.training_cells,
+    silhouettes=_silhouettes_of_task,
+)

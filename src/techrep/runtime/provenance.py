@@ -8,6 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import xxhash
+
 from techrep import __version__
 
 
@@ -19,6 +21,12 @@ def versions(libraries: Iterable[str]) -> dict[str, str]:
 def file_checksum(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def quick_checksum(path: Path) -> str:
+    """Tells whether a file has changed, at the speed of the disk."""
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, xxhash.xxh3_128).hexdigest()
 
 
 def fingerprint(description: Any) -> str:

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 import psutil
 from threadpoolctl import threadpool_limits
 
-from techrep.errors import NotEnoughMemoryError
+from techrep.errors import NotEnoughMemoryError, option
 from techrep.runtime.resources import available_memory, available_threads, require_memory
 
 Result = TypeVar("Result")
@@ -64,7 +64,7 @@ def each_replicate(
             numbers = " or ".join(map(str, sorted(running.values())))
             raise NotEnoughMemoryError(
                 f"A worker was killed during replicate {numbers}, most likely for want of memory. "
-                "Run the command again with fewer --threads or more memory."
+                f"Run it again with fewer {option('threads')} or more memory."
             ) from None
         finally:
             if running:

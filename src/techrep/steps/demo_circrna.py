@@ -5,11 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from techrep.io.output import ResultFolder
+from techrep.io.result_folder import ResultFolder
 from techrep.io.tables import write_table
 from techrep.runtime.provenance import fingerprint
-from techrep.steps.circrna.analysis import glmm_de
-from techrep.steps.circrna.result import GlmmResult
 
 N_CIRCRNAS, PER_GROUP = 600, 5
 # The share of a circRNA's reads that each tool finds, on average.
@@ -17,7 +15,7 @@ SENSITIVITY = {"ciri2": 0.8, "circexplorer2": 0.55, "find_circ": 0.4}
 FILE_NAMES = ("samples.tsv", "truth.tsv", *(f"{tool}.tsv" for tool in SENSITIVITY))
 
 
-def write_demo_inputs(folder: Path, seed: int = 0) -> None:
+def write_demo_inputs(folder: Path | str, seed: int = 0, overwrite: bool = False) -> None:
     """Write samples.tsv, one matrix for each tool, and the true fold changes. The tools share their reads."""
     rng = np.random.default_rng(seed)
     condition = np.repeat(["KO", "WT"], PER_GROUP)
@@ -31,31 +29,12 @@ def write_demo_inputs(folder: Path, seed: int = 0) -> None:
     size = 1 / rng.lognormal(np.log(0.05), 0.6, (N_CIRCRNAS, 1))
     reads = rng.negative_binomial(size, size / (size + mean))
 
-    folder = Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
-    write_table(pd.DataFrame({"sample": samples, "condition": condition}), folder / "samples.tsv")
-    write_table(pd.DataFrame({"feature": ids, "log2_fold_change": change}), folder / "truth.tsv")
-    for tool, sensitivity in SENSITIVITY.items():
-        counts = rng.binomial(reads, rng.beta(8 * sensitivity, 8 * (1 - sensitivity), (N_CIRCRNAS, 1)))
-        table = pd.DataFrame(counts, pd.Index(ids, name="circ_id"), samples)
-        write_table(table[rng.random(N_CIRCRNAS) < 0.85].reset_index(), folder / f"{tool}.tsv")
-
-
-def run_demo(outdir: Path, seed: int = 0, threads: int | None = None, overwrite: bool = False) -> GlmmResult:
-    """Generate the inputs in `outdir`/input, and analyse them into `outdir`."""
-    inputs = Path(outdir) / "input"
     with ResultFolder(
-        inputs, fingerprint(["circrna demo", seed]), FILE_NAMES, overwrite=overwrite
+        Path(folder), fingerprint(["circrna demo", seed]), FILE_NAMES, (), overwrite
     ).publish() as scratch:
-        write_demo_inputs(scratch, seed)
-    return glmm_de(
-        inputs / "samples.tsv",
-        {tool: inputs / f"{tool}.tsv" for tool in SENSITIVITY},
-        design="~ condition",
-        contrasts="condition,KO,WT",
-        check_calibration=True,
-        seed=seed,
-        threads=threads,
-        outdir=outdir,
-        overwrite=overwrite,
-    )
+        write_table(pd.DataFrame({"sample": samples, "condition": condition}), scratch / "samples.tsv")
+        write_table(pd.DataFrame({"feature": ids, "log2_fold_change": change}), scratch / "truth.tsv")
+        for tool, sensitivity in SENSITIVITY.items():
+            counts = rng.binomial(reads, rng.beta(8 * sensitivity, 8 * (1 - sensitivity), (N_CIRCRNAS, 1)))
+            table = pd.DataFrame(counts, pd.Index(ids, name="circ_id"), samples)
+            write_table(table[rng.random(N_CIRCRNAS) < 0.85].reset_index(), scratch / f"{tool}.tsv")

@@ -14,7 +14,7 @@ from glmm.cases import HERE, analyse, generated, write_inputs
 
 from techrep import InputError
 from techrep.errors import on_command_line
-from techrep.steps.demo_circrna import run_demo
+from techrep.steps.demo_circrna import SENSITIVITY, write_demo_inputs
 
 MODEL = ["--design", "~ condition", "--contrast", "condition,KO,WT"]
 VARIANTS = ["default", "paper"]
@@ -183,7 +183,7 @@ def test_strands_label_a_circrna_and_do_not_split_it(data):
         (lambda table: table.assign(s02=0), {}, "has a read for 's02 in b'"),
         (lambda table: table.mask(table == 3), {}, "counts of 'b'.* is nan"),
         (lambda table: table, {"min_tools": 4}, "--min-tools is 4"),
-        (lambda table: table, {"test": "wald"}, "need --variant paper"),
+        (lambda table: table, {"test": "wald"}, "need variant='paper'"),
         (lambda table: table, {"variant": "best"}, "'default', 'paper', not 'best'"),
     ],
 )
@@ -225,13 +225,14 @@ def test_correlations_are_spearmans(data):
 
 
 def test_the_demo_finds_its_own_changes(tmp_path):
-    results = run_demo(tmp_path, seed=1, threads=1).results
+    write_demo_inputs(inputs := tmp_path / "input", seed=1)
+    results = analyse(inputs / "samples.tsv", {tool: inputs / f"{tool}.tsv" for tool in SENSITIVITY}).results
     truth = pd.read_csv(tmp_path / "input/truth.tsv", sep="\t", index_col=0)["log2_fold_change"]
     called = truth[results.query("p_adjusted <= 0.1")["feature"]]
     assert len(called) > 30
     assert (called == 0).mean() < 0.2
     with pytest.raises(InputError, match="another run"):
-        run_demo(tmp_path, seed=2)
+        write_demo_inputs(inputs, seed=2)
 
 
 def test_the_tutorial_runs(tmp_path):

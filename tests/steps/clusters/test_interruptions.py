@@ -41,13 +41,13 @@ def test_a_run_stopped_at_20_random_moments_ends_with_the_same_tables(files):
     rng, outdir = random.Random(0), files / "stopped"
     # Most stops fall among the replicates; the last ones fall while the results are being written.
     for attempt, enough in enumerate([*sorted(rng.sample(range(1, 280), 16)), None, None, None, None]):
-        before = set(outdir.glob(".partial-*"))
+        before = set(outdir.glob(".partial-*/noise.model"))
         run = psutil.Popen([*RUN, outdir], cwd=files, stderr=subprocess.PIPE, text=True)
         if enough:
             enough = max(enough, len(finished(outdir)) + 1)
             wait_for(lambda: len(finished(outdir)) >= enough or run.poll() is not None)
         else:
-            wait_for(lambda: set(outdir.glob(".partial-*")) - before or run.poll() is not None)
+            wait_for(lambda: set(outdir.glob(".partial-*/noise.model")) - before or run.poll() is not None)
         time.sleep(rng.uniform(0, 0.01 if enough else 0.1))
         workers = run.children()
         run.send_signal(signal.SIGINT if attempt % 4 == 3 else signal.SIGKILL)
@@ -68,7 +68,7 @@ def test_no_room_to_write_is_a_clear_error_and_loses_no_replicate(files, cli):
     arguments = "run", "counts.tsv", "--replicates", 5, "--outdir"
     cli(*arguments, "calm", cwd=files)
     assert "cannot write" in cli(*arguments, "out", cwd=files, preexec_fn=small_files_only, fails=True).stderr
-    assert [path.name for path in (files / "out").iterdir()] == [".techrep-progress"]
+    assert {path.name for path in (files / "out").iterdir()} == {".techrep-progress", ".techrep.lock"}
     assert "had other inputs or settings" in cli(*arguments, "out", "--seed", 1, cwd=files).stderr
     assert "finished 6 of 6" in cli(*arguments, "out", "--overwrite", cwd=files).stderr
     assert (files / "out" / "labels.tsv").read_bytes() == (files / "calm" / "labels.tsv").read_bytes()

@@ -73,7 +73,7 @@ def test_a_failure_names_the_replicate_and_keeps_the_finished_ones(command, file
     assert "Replicate 2" in message
     assert cause in message
     assert "last words" in message
-    assert sorted(path.name for path in (files / "out").rglob("*.*") if path.is_file()) == ["0.npy", "1.npy"]
+    assert sorted(path.name for path in (files / "out").rglob("[!.]*") if path.is_file()) == ["0.npy", "1.npy"]
 
 
 def test_no_shell_reads_the_command(command, files, program):

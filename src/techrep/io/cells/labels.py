@@ -57,9 +57,9 @@ def record_path(path: Path) -> Path:
     return path.with_name(re.sub(r"(\.(tsv|csv|txt|xlsx))?(\.gz)?$", "", path.name, count=1) + ".json")
 
 
-def write_labels(labels: Labels, path: Path) -> None:
+def write_labels(labels: Labels, path: Path, *, overwrite: bool = True) -> None:
     """Write the table and its record. The record arrives first, so that no table is ever without one."""
-    with atomic_path(path) as scratch:
+    with atomic_path(path, overwrite=overwrite) as scratch:
         write_table(labels.table.rename_axis("cell").reset_index(), scratch)
         if labels.record:
             with atomic_path(record_path(path)) as record:

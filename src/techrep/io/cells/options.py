@@ -3,26 +3,29 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from techrep.errors import InputError, first_few
+from techrep.runtime.options import Options, declare
 
 STRANDS = ("unstranded", "forward", "reverse")  # in the order of STAR's columns
-ORIENTATIONS = ("rows", "columns")
-GENE_JOINS = ("all", "shared")
 
 
 @dataclass(frozen=True)
-class ReadOptions:
+class ReadOptions(Options):
     """What a count file cannot say for itself."""
 
-    layer: str | None = None  # a layer of an h5ad or loom file, or "raw" for .raw
-    strand: str | None = None  # one of STRANDS: the column of STAR's ReadsPerGene tables
-    round: bool = False  # accept estimated, fractional counts
-    cells_in: str | None = None  # one of ORIENTATIONS, for text; None decides from the names
-    spike_counts: Path | None = None  # spike-in counts kept apart from the genes
-    keep_empty: bool = False  # keep the empty barcodes of an unfiltered droplet matrix
-    join_genes: str | None = None  # one of GENE_JOINS, for files that differ in their genes; None refuses those
-
-    def __post_init__(self) -> None:
-        for name, choices in (("strand", STRANDS), ("cells_in", ORIENTATIONS), ("join_genes", GENE_JOINS)):
-            if getattr(self, name) not in (None, *choices):
-                raise InputError(f"{name} must be one of {first_few(choices)}, not {getattr(self, name)!r}.")
+    layer: str | None = declare(None, "The h5ad or loom layer that holds the counts; 'raw' is the h5ad's .raw.")
+    strand: str | None = declare(
+        None, "The library's strand, which picks the column of STAR's ReadsPerGene tables.", choices=STRANDS
+    )
+    round: bool = declare(False, "Round estimated counts, such as Salmon's or RSEM's.")
+    cells_in: str | None = declare(
+        None,
+        "Where a text matrix has its cells. By default in columns, unless the names show otherwise.",
+        choices=("rows", "columns"),
+    )
+    spike_counts: Path | None = declare(None, "Spike-in counts in a file of their own, joined by cell name.")
+    keep_empty: bool = declare(False, "Keep the empty barcodes of an unfiltered droplet matrix.")
+    join_genes: str | None = declare(
+        None,
+        "For files that differ in their genes: keep all, with 0 where a file lacks one, or only the shared.",
+        choices=("all", "shared"),
+    )

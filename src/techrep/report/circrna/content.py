@@ -16,6 +16,7 @@ from techrep.report.circrna.quality_charts import STATUSES
 from techrep.report.colours import BLUE, GREEN, GREY, ORANGE, RED
 from techrep.report.page import Chip, Finding, Page, Section, Table, run_id
 from techrep.report.words import counted, sentences
+from techrep.report.write import Content
 from techrep.steps.circrna.analysis import WORRYING_FALSE_POSITIVE_RATE
 from techrep.steps.circrna.result import GlmmResult
 
@@ -193,3 +194,6 @@ def _table(result: GlmmResult, every: dict[str, Groups]) -> Table:
         frame,
         dict(numbers.values()),
     )
+
+
+CONTENT = Content(charts, page, multiqc_sections)

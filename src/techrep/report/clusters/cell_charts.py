@@ -3,16 +3,17 @@
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from techrep.clustering.registry import components
+from techrep.clustering.components import components
+from techrep.clustering.parameters import ClusterSettings
+from techrep.clustering.registry import Task
 from techrep.consensus.table import UNLABELLED, LabelTable
 from techrep.report.charts import HIDDEN, Axis, Bars, Chart, Grid, Mark, Panel, Points, Scale, Texts, dot_size, short
 from techrep.report.clusters.view import ShownClusters, View
 from techrep.report.colours import BAD_TO_GOOD, BLUES
 from techrep.report.layout import neighbour_map, stratified_sample
 from techrep.report.words import sentences
-from techrep.steps.clusters.aggregate import Robustness
-from techrep.steps.clusters.dataset import groups_of
-from techrep.steps.clusters.settings import ClusterSettings
+from techrep.steps.clusters.dataset import integration_groups
+from techrep.steps.clusters.result import Robustness
 
 MAP_CELLS = 5_000
 MATRIX_CELLS = 400
@@ -115,10 +116,10 @@ def _coordinates(result: Robustness, view: View, rows: np.ndarray, rng: np.rando
         return LabelTable(np.ascontiguousarray(view.scored.table.codes[:, rows])).attraction(landmarks).T
     used = result.summary["settings"]["cluster"] or {}
     settings = ClusterSettings(**{name: used[name] for name in _COMPONENT_SETTINGS if name in used})
-    at, groups = observed.obs_names.get_indexer(view.cells[rows]), None
-    if (column := used.get("integrate")) and column.casefold() in [str(name).casefold() for name in observed.obs]:
-        groups = groups_of(observed.obs, column, "--integrate")[0][at]
-    return components(observed.X[at], settings, groups, rng)
+    at, known = observed.obs_names.get_indexer(view.cells[rows]), [str(name).casefold() for name in observed.obs]
+    columns = [name for name in (used.get("integrate") or "").split(",") if name.casefold() in known]
+    groups = integration_groups(observed.obs, columns)
+    return components(Task(observed.X[at], settings, None if groups is None else groups[:, at], rng))
 
 
 def _central(positions: np.ndarray) -> np.ndarray:

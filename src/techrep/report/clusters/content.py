@@ -10,13 +10,15 @@ from techrep.consensus.verdicts import NO_STRUCTURE, ROBUST, WEAK
 from techrep.report import multiqc
 from techrep.report.charts import Chart, Charts
 from techrep.report.clusters import cell_charts, score_charts
-from techrep.report.clusters.methods_paragraph import METHOD_NAMES, methods
+from techrep.report.clusters.methods_paragraph import method_title, methods
 from techrep.report.clusters.noise_charts import noise_charts
 from techrep.report.clusters.view import NOT_DISTINCT, View, shared_cells, view_of
 from techrep.report.colours import GREY, VERDICTS
 from techrep.report.page import Chip, Finding, Page, Section, Table, run_id
 from techrep.report.words import counted, sentences
-from techrep.steps.clusters.aggregate import REPRODUCED_ABOVE, Robustness
+from techrep.report.write import Content
+from techrep.steps.clusters.result import Robustness
+from techrep.steps.clusters.summary import REPRODUCED_ABOVE
 
 _NOISE_NAMES = {"calibrated": "calibrated noise", "bearscc": "BEARscc noise", "genes": "gene sampling"}
 
@@ -113,7 +115,7 @@ def _facts(summary: dict[str, Any]) -> list[str]:
         facts.append(_NOISE_NAMES[summary["noise"]])
     if used := summary["settings"]["cluster"]:
         at = f" at resolution {summary['resolution']:g}" if summary["resolution"] else ""
-        facts.append(f"clustered by {METHOD_NAMES[used['method']]}{at}")
+        facts.append(f"clustered by {method_title(used['method'])}{at}")
     if labels := summary["settings"]["aggregate"]["labels"]:
         facts.append(f"scoring your labels ({labels})")
     return facts
@@ -195,3 +197,6 @@ def _table(view: View) -> Table:
         dict(shown.values()),
         table["colour"].tolist(),
     )
+
+
+CONTENT = Content(charts, page, multiqc_sections)

@@ -3,28 +3,20 @@
 from typing import Any
 
 from techrep import __version__
+from techrep.clustering.components import default_variable_genes
+from techrep.clustering.registry import clusterer_named
 from techrep.consensus import verdicts
 from techrep.report.words import counted, listed, sentences
-from techrep.steps.clusters.aggregate import Robustness
-from techrep.steps.clusters.settings import default_variable_genes
+from techrep.steps.clusters.result import Robustness
 
-METHOD_NAMES = {
-    "leiden": "Leiden",
-    "kmeans": "k-means",
-    "hierarchical": "Ward's hierarchical clustering",
-    "raceid2": "RaceID2",
-    "backspin": "BackSPIN",
-    "sc3": "SC3",
-    "command": "an external command",
-    "function": "a Python function",
-}
-_PUBLISHED = {"raceid2": "Grün et al. 2016", "backspin": "Zeisel et al. 2015", "sc3": "Kiselev et al. 2017"}
+_OWN_CLUSTERERS = {"command": "an external command", "function": "a Python function"}
 _ADJUSTED_CPM = "counts per million, adjusted for the number of detected genes"
 
 
 def methods(result: Robustness) -> str:
     summary = result.summary
     return sentences(
+        summary["settings"]["aggregate"]["origin"],
         f"The robustness of clusters was assessed with techrep {__version__}, following Severson et al. 2018.",
         _filters(result),
         _replicates(summary),
@@ -32,6 +24,10 @@ def methods(result: Robustness) -> str:
         _consensus(summary),
         "The map of the cells is a UMAP-like layout (after McInnes et al. 2018), and plays no part in the scores.",
     )
+
+
+def method_title(method: str) -> str:
+    return _OWN_CLUSTERERS.get(method) or clusterer_named(method).title
 
 
 def _filters(result: Robustness) -> str:
@@ -83,19 +79,14 @@ def _clustering(result: Robustness) -> str:
     if not (used := result.summary["settings"]["cluster"]):
         return "The replicates had been clustered elsewhere."
     method, adjusted = used["method"], used.get("normalise") == "adjusted-cpm"
-    name = METHOD_NAMES[method]
-    k = f" into {used['k']} clusters" if used.get("k") else ""
-    if method in ("command", "function"):
-        return f"Each matrix was clustered by {name} ({used[method]})."
-    if method in _PUBLISHED:
+    if method in _OWN_CLUSTERERS:
+        return f"Each matrix was clustered by {method_title(method)} ({used[method]})."
+    clusterer = clusterer_named(method)
+    if clusterer.source:
+        k = f" into {used['k']} clusters" if used.get("k") else ""
         after = f", after scaling to {_ADJUSTED_CPM}" if adjusted else ""
-        return f"Each matrix was clustered{k} with techrep's implementation of {name} ({_PUBLISHED[method]}){after}."
-    how = f"{name}{k or ', with the number of clusters chosen by silhouette width'}"
-    if method == "leiden":
-        how = (
-            f"the Leiden algorithm (Traag et al. 2019) on a graph of {used['neighbours']} nearest neighbours with "
-            f"Jaccard weights, at resolution {used['resolution']:g}"
-        )
+        return f"Each matrix was clustered{k} with techrep's version of {clusterer.title} ({clusterer.source}){after}."
+    how = clusterer.title + (clusterer.details(used) if clusterer.details else "")
     tried = [f"{value:g}" for value in result.resolutions["resolution"]] if len(result.resolutions) > 1 else []
     genes = used["variable_genes"] or default_variable_genes(result.summary["cells"])
     return sentences(

@@ -13,7 +13,7 @@ from techrep.noise.model import NoiseModel
 from techrep.report.charts import Axis, Chart, Charts, Line, Mark, Numbers, Panel, Points, dot_size
 from techrep.report.colours import BLUE, GREY, PALETTE, style
 from techrep.report.words import sentences
-from techrep.steps.clusters.aggregate import Robustness
+from techrep.steps.clusters.result import Robustness
 from techrep.steps.clusters.simulate import Simulator
 
 SHOWN_BATCHES = 10

@@ -22,7 +22,7 @@ from techrep.report.charts import (
 from techrep.report.clusters.view import NOT_DISTINCT, ShownClusters, View
 from techrep.report.colours import BLUE, INK, ORANGE, RED, VERDICTS
 from techrep.report.words import sentences
-from techrep.steps.clusters.aggregate import Robustness
+from techrep.steps.clusters.result import Robustness
 
 SHOWN_CLUSTERS = 40
 _MIXING_COLOURS = ("#F7F8FA", "#F6D27A", "#E58A3A", "#C8553D", "#A93C38", "#8C2D35", "#732233", "#5F1931", "#4D1230")

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,14 +16,12 @@ from techrep.glmm.agreement import distinct_tools, rank_correlations, tool_overl
 from techrep.glmm.inference import Tests
 from techrep.glmm.measurements import Measurements
 from techrep.io.circrna.combine import combine
-from techrep.io.output import ResultFolder
-from techrep.report.write import check_format
-from techrep.runtime.provenance import fingerprint, versions
+from techrep.runtime.provenance import versions
 from techrep.runtime.resources import available_threads, require_memory
 from techrep.steps.circrna.experiment import Experiment, Table, load_experiment
 from techrep.steps.circrna.inputs import Sources, checksum, find_sources, read_sources
 from techrep.steps.circrna.model import calibration_table, found_by, has_enough_reads, measure, merge_tools, run_tests
-from techrep.steps.circrna.result import FILE_NAMES, LOG2, STATUSES, GlmmResult, contrast_table, write_results
+from techrep.steps.circrna.result import LOG2, STATUSES, GlmmResult, contrast_table
 from techrep.steps.circrna.settings import GlmmSettings
 
 FEW_CIRCRNAS = 100
@@ -32,105 +30,34 @@ _BYTES_PER_RESULT = 400
 log = logging.getLogger("techrep")
 
 
-def glmm_de(
-    samples: Table,
-    counts: Mapping[str, Table] | None = None,
-    *,
-    design: str,
-    contrasts: str | Sequence[str | Sequence[str]],
-    sheet: Table | None = None,
-    variant: str = "default",
-    min_tools: int | None = None,
-    min_reads: int | None = None,
-    normalization: str | None = None,
-    library_size: str | None = None,
-    missing: str | None = None,
-    test: str = "lrt",
-    shift: Mapping[str, int | tuple[int, int]] | None = None,
-    ignore_chr_prefix: bool = False,
-    fdr: float = 0.1,
-    check_calibration: bool = False,
-    permutations: int = 20,
-    seed: int = 0,
-    threads: int | None = None,
-    outdir: Path | str | None = None,
-    overwrite: bool = False,
-    figures: str | None = None,
-) -> GlmmResult:
-    """Test circRNAs for differential expression, taking the tools' counts as repeated measurements of each sample.
+@dataclass(frozen=True)
+class Study:
+    """The checked inputs of one analysis. The long work is in `analyse`."""
 
-    Parameters
-    ----------
-    samples
-        A table with a column (or index) `sample` and the design's columns. Only its samples are analysed.
-    counts
-        For each tool, its raw counts with circRNAs in rows and samples in columns.
-    design
-        A formula such as `"~ batch + condition + (1|subject)"`.
-    contrasts
-        One or more of `"condition,KO,WT"` or `("condition", "KO", "WT")`.
-    sheet
-        A table (sample, tool, path) of the tools' own files, instead of `counts` or beside it.
-    variant
-        `"default"`, or `"paper"` for the published model, whose p-values are too small on real data.
-    min_tools, min_reads
-        Test circRNAs that this many tools found (2), with this many reads in one tool (6; 1 for the paper's variant).
-    normalization, library_size
-        `"tmm-refined"`, `"tmm"` (the paper's) or `"none"`; or the column of `samples` that holds library sizes.
-    missing, test
-        For the paper's variant: `"zero"` or `"skip"` for a row that a tool lacks, and `"lrt"` or `"wald"`.
-    shift, ignore_chr_prefix
-        For each tool, what to add to its starts, or to its starts and ends; and whether chr1 is 1.
-    fdr
-        The adjusted p-value up to which the summary counts a discovery.
-    check_calibration, permutations, seed
-        Also measure the false positive rate, on this many shuffles of the labels.
-    outdir, overwrite
-        A folder to write the results into, and whether they may replace those of another run.
-    figures
-        `"pdf"` or `"svg"`: also save the report's figures there.
-    """
-    check_format(figures)
-    if isinstance(contrasts, str) or (
-        len(contrasts) == 3 and all(isinstance(c, str) and "," not in c for c in contrasts)
-    ):
-        contrasts = [contrasts]  # type: ignore[list-item]
-    settings = GlmmSettings(
-        design=design,
-        contrasts=tuple(item if isinstance(item, str) else ",".join(map(str, item)) for item in contrasts),
-        variant=variant,
-        min_tools=min_tools,
-        min_reads=min_reads,
-        normalization=normalization,
-        library_size=library_size,
-        missing=missing,
-        test=test,
-        shift={tool: (by, 0) if isinstance(by, int) else by for tool, by in sorted((shift or {}).items())},
-        ignore_chr_prefix=ignore_chr_prefix,
-        fdr=fdr,
-        check_calibration=check_calibration,
-        permutations=permutations,
-        seed=seed,
-    ).resolved()
-    experiment = load_experiment(samples, design, settings.contrasts, library_size)
-    sources = find_sources(counts or {}, sheet, list(experiment.samples.index))
+    experiment: Experiment
+    sources: Sources
+    settings: GlmmSettings
+    provenance: dict[str, Any]
+    files: tuple[Path, ...]
+
+    def analyse(self, threads: int | None) -> GlmmResult:
+        # BLAS rounds differently on several threads.
+        with threadpool_limits(1, user_api="blas"):
+            return _analyse(self.experiment, self.sources, self.settings, self.provenance, available_threads(threads))
+
+
+def plan_study(samples: Table, counts: Mapping[str, Table], sheet: Table | None, settings: GlmmSettings) -> Study:
+    settings = settings.resolved()
+    experiment = load_experiment(samples, settings.design, settings.contrasts, settings.library_size)
+    sources = find_sources(counts, sheet, list(experiment.samples.index))
     provenance = {
         "settings": asdict(settings),
-        "seed": seed,
+        "seed": settings.seed,
         "versions": versions(["numpy", "scipy", "pandas", "numba"]),
         "inputs": {"samples": checksum(samples), "counts": sources.checksums()},
     }
-    folder = None
-    if outdir is not None:
-        tables = [Path(table) for table in (samples, sheet) if isinstance(table, str | Path)]
-        folder = ResultFolder(Path(outdir), fingerprint(provenance), FILE_NAMES, (*tables, *sources.paths), overwrite)
-    # BLAS rounds differently on several threads.
-    with threadpool_limits(1, user_api="blas"):
-        result = _analyse(experiment, sources, settings, provenance, available_threads(threads))
-    if folder is not None:
-        with folder.publish() as scratch:
-            write_results(result, scratch, figures)
-    return result
+    tables = [Path(table) for table in (samples, sheet) if isinstance(table, str | Path)]
+    return Study(experiment, sources, settings, provenance, (*tables, *sources.paths))
 
 
 def _analyse(

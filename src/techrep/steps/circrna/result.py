@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from techrep.glmm.inference import Tests, benjamini_hochberg, shrink, t_quantile
-from techrep.io.output import SUMMARY_FILE, write_json
+from techrep.io.output import write_json
+from techrep.io.result_folder import SUMMARY_FILE
 from techrep.io.tables import write_table
-from techrep.report.write import REPORT_FILE, write_report
 
 STATUSES = ("ok", "filtered", "boundary", "group_all_zero", "not_converged")
 _TABLES = ("results", "offsets", "overlap", "correlations", "variances", "tool_effects", "calibration")
-FILE_NAMES = (*(f"{name}.tsv" for name in _TABLES), REPORT_FILE, SUMMARY_FILE)
+FILE_NAMES = (*(f"{name}.tsv" for name in _TABLES), SUMMARY_FILE)
 LOG2 = float(np.log(2))
 
 
@@ -54,12 +54,11 @@ class GlmmResult:
     p_below_0.01 (shares of the tests), and mean_discoveries."""
 
 
-def write_results(result: GlmmResult, folder: Path, figures: str | None = None) -> None:
-    """Write the tables, the report and summary.json into an existing folder."""
+def write_results(result: GlmmResult, folder: Path) -> None:
+    """Write the tables and summary.json into an existing folder."""
     for name in _TABLES:
         if (table := getattr(result, name)) is not None:
             write_table(table, Path(folder) / f"{name}.tsv")
-    write_report(result, Path(folder), figures)
     write_json(result.summary, Path(folder) / SUMMARY_FILE)
 
 

@@ -1,58 +1,108 @@
-"""The settings of the circRNA analysis. No numerical library is imported here."""
+"""The options of the circRNA analysis. The command line is built on them, so nothing numerical is imported."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import MISSING, dataclass, replace
+from numbers import Integral
+from typing import Any
 
-from techrep.errors import InputError, first_few
+from techrep.errors import InputError, option
+from techrep.runtime.options import declare
+from techrep.steps.settings import Seeded
 
-CHOICES = {
-    "variant": ("default", "paper"),
-    "normalization": ("tmm-refined", "tmm", "none"),
-    "test": ("lrt", "wald"),
-    "missing": ("skip", "zero"),
-}
 # With under six reads, no split between two equal groups reaches an exact two-sided p-value of 0.05.
 _DEFAULTS = {
     "default": {"normalization": "tmm-refined", "missing": "skip", "min_reads": 6},
     "paper": {"normalization": "tmm", "missing": "zero", "min_reads": 1},
 }
-MAX_PERMUTATIONS = 1000
 
 
-@dataclass(frozen=True)
-class GlmmSettings:
-    design: str
-    contrasts: tuple[str, ...]
-    variant: str = "default"
-    min_tools: int | None = None
-    min_reads: int | None = None
-    normalization: str | None = None
-    library_size: str | None = None
-    missing: str | None = None
-    test: str = "lrt"
-    shift: Mapping[str, tuple[int, int]] = field(default_factory=dict)
-    ignore_chr_prefix: bool = False
-    fdr: float = 0.1
-    check_calibration: bool = False
-    permutations: int = 20
-    seed: int = 0
+def by_tool(items: Iterable[str], name: str, form: str) -> dict[str, str]:
+    """Read TOOL=VALUE pairs."""
+    pairs: dict[str, str] = {}
+    for item in items:
+        tool, _, value = str(item).partition("=")
+        if not tool or not value:
+            raise InputError(f"{option(name)}: {item!r} is not {form}.")
+        if tool in pairs:
+            raise InputError(f"{option(name)}: the tool {tool!r} is given twice.")
+        pairs[tool] = value
+    return pairs
+
+
+def _shifts(given: Any) -> dict[str, tuple[int, int]]:
+    if not isinstance(given, Mapping):
+        given = by_tool(given if isinstance(given, list | tuple) else [given], "shift", "TOOL=START[,END]")
+    shifts = {}
+    for tool, by in sorted(given.items()):
+        text = str(by) if isinstance(by, str | Integral) or not isinstance(by, Iterable) else ",".join(map(str, by))
+        if not (match := re.fullmatch(r"([-+]?\d{1,3})(?:,([-+]?\d{1,3}))?", text)):
+            raise InputError(f"{option('shift')}: {by!r} is not START or START,END in bases.")
+        shifts[tool] = int(match[1]), int(match[2] or 0)
+    return shifts
+
+
+def _contrasts(given: Any) -> tuple[str, ...]:
+    """Each as text. Three words with no comma are one contrast: a column, a level and the reference."""
+    if isinstance(given, Sequence) and given and all(isinstance(item, Sequence) for item in given):
+        if isinstance(given, str) or (len(given) == 3 and all(isinstance(c, str) and "," not in c for c in given)):
+            given = [given]
+        return tuple(item if isinstance(item, str) else ",".join(map(str, item)) for item in given)
+    raise InputError(f"{option('contrasts')} must be one or more of 'condition,KO,WT', not {given!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class GlmmSettings(Seeded):
+    design: str = declare(MISSING, "Formula, such as '~ batch + condition + (1|subject)'.")
+    contrasts: tuple[str, ...] = declare(
+        MISSING,
+        "COLUMN,LEVEL,REFERENCE or a numeric COLUMN. Append another for an interaction, or ,COLUMN=LEVEL to compare "
+        "within a level. Can be repeated.",
+        parse=_contrasts,
+        short_flag="--contrast",
+    )
+    variant: str = declare(
+        "default",
+        "The calibrated model, or the published one, which gives too many small p-values.",
+        choices=tuple(_DEFAULTS),
+    )
+    min_tools: int | None = declare(None, "Test circRNAs that this many tools found; by default 2.", low=1)
+    min_reads: int | None = declare(
+        None, "Test circRNAs with this many reads in one tool; by default 6, or 1 in the paper's variant.", low=1
+    )
+    normalization: str | None = declare(
+        None,
+        "How library sizes are estimated; by default tmm-refined, or tmm in the paper's variant.",
+        choices=("tmm-refined", "tmm", "none"),
+    )
+    library_size: str | None = declare(
+        None, "Take the library sizes from this column of the sample table.", metavar="COLUMN"
+    )
+    missing: str | None = declare(
+        None,
+        "Treat a circRNA that one tool never reports as missing (the default), or as zero reads (the paper's).",
+        choices=("skip", "zero"),
+    )
+    test: str = declare("lrt", "The test of the paper's variant.", choices=("lrt", "wald"))
+    shift: Mapping[str, tuple[int, int]] = declare(
+        (),
+        "Add this to a tool's starts, or to its starts and ends: 1 for 0-based starts. In Python, a dict by tool.",
+        parse=_shifts,
+        metavar="TOOL=START[,END]",
+    )
+    ignore_chr_prefix: bool = declare(False, "Take chr1 and 1 as one chromosome.")
+    fdr: float = declare(0.1, "The adjusted p-value up to which a circRNA is a discovery.", low=1e-100, high=0.999)
+    check_calibration: bool = declare(False, "Measure the false positive rate with shuffled labels.")
+    permutations: int = declare(20, "The number of those shuffles.", low=1, high=1_000)
 
     def resolved(self) -> "GlmmSettings":
-        """Checked, with the variant's defaults filled in."""
-        for name, choices in CHOICES.items():
-            if (value := getattr(self, name)) not in choices and (value is not None or name in ("variant", "test")):
-                raise InputError(f"{name} must be one of {first_few(choices)}, not {value!r}.")
-        for name, least in (("min_tools", 1), ("min_reads", 1), ("permutations", 1), ("seed", 0)):
-            if (value := getattr(self, name)) is not None and value < least:
-                raise InputError(f"{name} must be at least {least}, not {value}.")
-        if self.permutations > MAX_PERMUTATIONS:
-            raise InputError(f"The limit is {MAX_PERMUTATIONS:,} permutations.")
-        if not 0 < self.fdr < 1:
-            raise InputError(f"fdr must be between 0 and 1, not {self.fdr}.")
+        """With the variant's defaults filled in."""
         if self.library_size and self.normalization:
-            raise InputError("Give --library-size or --normalization, not both.")
+            raise InputError(f"Give {option('library_size')} or {option('normalization')}, not both.")
         if self.variant == "default" and (self.test == "wald" or self.missing == "zero"):
-            raise InputError("--test wald and --missing zero need --variant paper.")
+            raise InputError(
+                f"{option('test', 'wald')} and {option('missing', 'zero')} need {option('variant', 'paper')}."
+            )
         defaults: dict = {name: value for name, value in _DEFAULTS[self.variant].items() if getattr(self, name) is None}
         if self.library_size:
             del defaults["normalization"]

@@ -9,15 +9,17 @@ from typing import Any
 from anndata import AnnData
 from scipy.sparse import csr_array
 
-from techrep.errors import InputError, first_few
+from techrep.clustering.parameters import ClusterSettings
+from techrep.errors import InputError, first_few, option
 from techrep.io.cells.options import ReadOptions
 from techrep.io.cells.replicates import read_replicate_record
 from techrep.noise.model import NoiseModel
-from techrep.steps.clusters.cluster import ClusteringJob, LabelFiles, compact, label_records, plan_clustering
+from techrep.steps.clusters.clustering_job import ClusteringJob, plan_clustering
 from techrep.steps.clusters.dataset import load_dataset
 from techrep.steps.clusters.external import read_program_labels
-from techrep.steps.clusters.settings import ClusterSettings
+from techrep.steps.clusters.label_tables import LabelFiles, compact, label_records
 from techrep.steps.clusters.simulate import model_record
+from techrep.steps.settings import Computing
 
 
 def cluster_to_file(
@@ -39,13 +41,15 @@ def plan_from_files(
     by_number, origin = _number_files(paths)
     seed = origin.get("seed", 0) if seed is None else seed
     if origin.pop("seed", seed) != seed:
-        raise InputError(f"{paths[0]} was simulated with another seed than {seed}. Leave --seed out.")
+        raise InputError(f"{paths[0]} was simulated with another seed than {seed}. Leave {option('seed')} out.")
     reading = replace(reading, keep_empty=True)
     template = load_dataset([by_number[min(by_number)]], reading, cells).genes()
     numbers = sorted(by_number)
     counts_of = partial(_read_like, template, by_number, reading)
     simulated = [number for number in numbers if number] or numbers
-    return plan_clustering(counts_of, template, origin, settings, seed, threads, simulated), numbers
+    return plan_clustering(
+        counts_of, template, origin, settings, Computing(seed=seed, threads=threads), simulated
+    ), numbers
 
 
 def collect_labels(

@@ -11,9 +11,9 @@ import xxhash
 from anndata import AnnData
 from scipy.sparse import csr_array
 
-from techrep.errors import InputError, first_few
+from techrep.errors import InputError, first_few, option
 from techrep.io.cells.annotations import annotate_cells, read_cell_ids
-from techrep.io.cells.counts import as_counts, read_counts
+from techrep.io.cells.counts import as_counts, read_files
 from techrep.io.cells.labels import as_labels
 from techrep.io.cells.options import ReadOptions
 from techrep.io.cells.spikes import find_spikes
@@ -53,7 +53,7 @@ class Dataset:
                 f"{self.source}: the model was fitted to another matrix ({len(model.cells):,} cells x "
                 f"{len(model.is_spike):,} features; this one is {self.adata.n_obs:,} x {self.adata.n_vars:,}, with "
                 "other names or counts). Give the same input and reading options as to `fit`, or fit this matrix; "
-                "--noise-from borrows another experiment's noise."
+                f"{option('noise_from')} borrows another experiment's noise."
             )
         kept, genes = model.kept, ~model.is_spike
         if not genes.any():
@@ -68,7 +68,7 @@ def load_dataset(
     paths: Sequence[Path], reading: ReadOptions, cells: Path | None = None, others: Sequence[Path | None] = ()
 ) -> Dataset:
     known = read_cell_ids(cells) if cells else ()
-    adata = read_counts(paths, reading, cell_ids=known)
+    adata = read_files(paths, reading, cell_ids=known)
     if cells:
         adata.obs = annotate_cells(adata.obs, cells)
     source = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
@@ -76,8 +76,11 @@ def load_dataset(
     return Dataset(adata, source, tuple(paths), files)
 
 
-def as_dataset(adata: AnnData, layer: str | None = None, round: bool = False) -> Dataset:
-    return Dataset(as_counts(adata, ReadOptions(layer=layer, round=round)), "The AnnData")
+def as_dataset(adata: AnnData, reading: ReadOptions, cells: Path | None = None, others: Sequence[Path] = ()) -> Dataset:
+    counts = as_counts(adata, reading)
+    if cells:
+        counts.obs = annotate_cells(counts.obs, cells)
+    return Dataset(counts, "The AnnData", (), tuple(path for path in (cells, *others) if path))
 
 
 def content_checksum(matrix: csr_array, cells: pd.Index, features: pd.Index) -> str:
@@ -88,19 +91,33 @@ def content_checksum(matrix: csr_array, cells: pd.Index, features: pd.Index) -> 
     return digest.hexdigest()
 
 
-def annotation(obs: pd.DataFrame, name: str, purpose: str) -> pd.Series:
+def annotation(obs: pd.DataFrame, name: str, for_option: str) -> pd.Series:
     """One column of the cell annotations, found in any letter case."""
+    purpose = option(for_option.removeprefix("--"))
     if obs.columns.empty:
-        raise InputError(f"{purpose} names the column {name!r}, but the cells have no annotations. Give --cells TABLE.")
+        raise InputError(
+            f"{purpose} names the column {name!r}, but the cells have no annotations. Give them with {option('cells')}."
+        )
     return obs[find_column(obs, name, f"The cell annotations ({purpose})")]
 
 
-def groups_of(obs: pd.DataFrame, column: str, purpose: str) -> tuple[np.ndarray, list[str]]:
+def listed_columns(obs: pd.DataFrame, names: Sequence[str]) -> list[str]:
+    """The columns that a repeatable option names. Commas part them, unless a column has that very name."""
+    split = ([name] if name in obs else name.split(",") for name in names)
+    return list(dict.fromkeys(name.strip() for group in split for name in group))
+
+
+def integration_groups(obs: pd.DataFrame, columns: Sequence[str]) -> np.ndarray | None:
+    """A row of group numbers for each column."""
+    rows = [groups_of(obs, column, "integrate")[0] for column in listed_columns(obs, columns)]
+    return np.array(rows) if rows else None
+
+
+def groups_of(obs: pd.DataFrame, column: str, for_option: str) -> tuple[np.ndarray, list[str]]:
     """Each cell's number among the sorted values of a column, which every cell must have."""
-    values = as_labels(annotation(obs, column, purpose))
+    values = as_labels(annotation(obs, column, for_option))
     if values.isna().any():
-        raise InputError(
-            f"{purpose}: the column {column!r} has no value for the cell {first_few(obs.index[values.isna()])}."
-        )
+        cells = first_few(obs.index[values.isna()])
+        raise InputError(f"{option(for_option)}: the column {column!r} has no value for the cell {cells}.")
     numbers, names = pd.factorize(values.to_numpy(object), sort=True)
     return numbers.astype(np.int64), names.tolist()

@@ -14,7 +14,7 @@ import pandas as pd
 import psutil
 from anndata import AnnData
 
-from techrep.errors import InputError, TechrepError, first_few
+from techrep.errors import InputError, TechrepError, first_few, option
 from techrep.io.cells.counts import write_counts
 from techrep.io.cells.labels import as_labels
 from techrep.io.tables import read_table
@@ -44,9 +44,9 @@ def command_words(command: str) -> list[str]:
     try:
         words = shlex.split(command)
     except ValueError as error:
-        raise InputError(f"--command {command!r}: {error}.") from error
+        raise InputError(f"{option('command', command)}: {error}.") from error
     if not words or not shutil.which(words[0]):
-        raise InputError(f"--command {command!r}: the program is not on PATH, or is not executable.")
+        raise InputError(f"{option('command', command)}: the program is not on PATH, or is not executable.")
     return words + [place for place in ("{matrix}", "{labels}") if place not in command]
 
 
@@ -133,7 +133,7 @@ def _run(words: list[str], output: Path, timeout: float | None) -> None:
             if status := program.wait(timeout):
                 raise InputError(f"it exited with status {int(status)}.")
         except psutil.TimeoutExpired:
-            raise InputError(f"it was stopped after the --timeout of {timeout:g} seconds.") from None
+            raise InputError(f"it was stopped after the {option('timeout')} of {timeout:g} seconds.") from None
         finally:
             with suppress(psutil.NoSuchProcess):
                 for process in (*program.children(recursive=True), program):

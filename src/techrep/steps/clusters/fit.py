@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
-from techrep.errors import InputError, first_few, naming_source
+from techrep.errors import InputError, first_few, naming_source, option
 from techrep.io.cells.model import load_model
 from techrep.io.cells.spikes import ercc_amounts, find_spikes, read_spike_amounts
 from techrep.noise.calibrated import fit_calibrated
@@ -23,7 +23,7 @@ from techrep.runtime.progress import log
 from techrep.runtime.resources import require_memory
 from techrep.steps.clusters.dataset import Dataset, groups_of
 from techrep.steps.clusters.filters import reasons_to_drop
-from techrep.steps.clusters.settings import FitSettings
+from techrep.steps.clusters.settings import FitSettings, NoiseSources
 from techrep.steps.clusters.spike_fit import SpikeFit, better_ercc_mix, fit_spikes, why_unusable
 
 MIN_CELLS = 10
@@ -39,15 +39,16 @@ class KnownNoise:
     lent_model: NoiseModel | None = None
 
 
-def load_known_noise(
-    spikes: Path | None, mix: str | None, dilution: float | None, volume_nl: float | None, noise_from: Path | None
-) -> KnownNoise:
-    amounts = None
-    if spikes:
-        amounts = read_spike_amounts(spikes, mix=mix, dilution=dilution, volume_nl=volume_nl)
+def load_known_noise(sources: NoiseSources) -> KnownNoise:
+    amounts, lent = sources.spikes, sources.noise_from
+    mix, dilution, volume_nl = sources.ercc_mix, sources.ercc_dilution, sources.ercc_volume_nl
+    if isinstance(amounts, Path):
+        amounts = read_spike_amounts(amounts, mix=mix, dilution=dilution, volume_nl=volume_nl)
     elif (mix, dilution, volume_nl) != (None, None, None):
+        if amounts is not None:
+            raise InputError(f"Give {option('spikes')} as molecules or {option('ercc_mix')}, not both.")
         amounts = ercc_amounts(mix, dilution, volume_nl)
-    return KnownNoise(amounts, load_model(noise_from) if noise_from else None)
+    return KnownNoise(amounts, load_model(lent) if isinstance(lent, Path) else lent)
 
 
 def fit_model(data: Dataset, settings: FitSettings, known_noise: KnownNoise) -> NoiseModel:
@@ -134,7 +135,7 @@ def _fit(data: Dataset, settings: FitSettings, known_noise: KnownNoise) -> Noise
 
 
 def _batches(obs: pd.DataFrame, column: str | None) -> tuple[np.ndarray, list[str]]:
-    return groups_of(obs, column, "--batch") if column else (np.zeros(len(obs), np.int64), ["all"])
+    return groups_of(obs, column, "batch") if column else (np.zeros(len(obs), np.int64), ["all"])
 
 
 def _spikes_serve(

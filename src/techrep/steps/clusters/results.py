@@ -1,6 +1,7 @@
 """Write a robustness result: its tables, the annotated input, and the summary."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 import anndata
@@ -10,17 +11,27 @@ from anndata import AnnData
 
 from techrep.io.cells.h5ad_writer import write_h5ad
 from techrep.io.cells.labels import Labels, write_labels
-from techrep.io.output import SUMMARY_FILE, write_json
+from techrep.io.output import write_json
+from techrep.io.result_folder import SUMMARY_FILE
 from techrep.io.tables import write_table
-from techrep.report.write import REPORT_FILE, write_report
 from techrep.runtime.progress import log
-from techrep.steps.clusters.aggregate import Robustness
 from techrep.steps.clusters.dataset import Dataset
+from techrep.steps.clusters.result import Robustness
 from techrep.steps.clusters.scoring import Scored
+from techrep.steps.clusters.settings import AggregateSettings
 
 _TABLES = ("cell_scores", "clusters", "mixing", "k_scores", "cuts")
-RESULT_FILES = (*(f"{name}.tsv" for name in (*_TABLES, "labels")), "result.h5ad", REPORT_FILE, SUMMARY_FILE)
+MODEL_FILE = "noise.model"
 PREFIX = "techrep_"
+
+
+def result_files(resolutions: Sequence[float], settings: AggregateSettings) -> list[str]:
+    """The names that `write_results` may take."""
+    tables = [*(f"{name}.tsv" for name in (*_TABLES, "labels")), "labels.json"]
+    names = [*tables, "dropped_cells.tsv", "result.h5ad", SUMMARY_FILE, *["consensus.npy"] * settings.export_consensus]
+    if len(resolutions) > 1:
+        names += ["resolutions.tsv", *(f"resolution_{at:g}/{name}" for at in resolutions for name in tables)]
+    return names
 
 
 def write_results(result: Robustness, folder: Path, data: Dataset | None) -> None:
@@ -41,7 +52,6 @@ def write_results(result: Robustness, folder: Path, data: Dataset | None) -> Non
         annotate(adata, result)
         adata.strings_to_categoricals()
         write_h5ad(adata, folder / "result.h5ad")
-    write_report(result, folder, result.summary["settings"]["aggregate"]["figures"])
     write_json(result.summary, folder / SUMMARY_FILE)
 
 

@@ -1,129 +1,84 @@
-"""The whole robustness analysis, and `aggregate` by itself: from inputs to a folder of results."""
+"""The whole cluster analysis: fit, simulate, cluster and score."""
 
+import secrets
 from collections.abc import Sequence
-from dataclasses import asdict, replace
-from pathlib import Path
+from dataclasses import asdict, dataclass, replace
 
-import numpy as np
 import pandas as pd
-from anndata import AnnData
 
-from techrep.errors import InputError, first_few, naming_source
-from techrep.io.cells.annotations import annotate_cells, match_cells
-from techrep.io.cells.labels import gather_labels
-from techrep.io.cells.model import save_model
-from techrep.io.output import ResultFolder
-from techrep.noise.model import NoiseModel
+from techrep.clustering.parameters import ClusterSettings
+from techrep.errors import InputError
 from techrep.runtime.progress import log
-from techrep.runtime.provenance import file_checksum, fingerprint
-from techrep.steps.clusters.aggregate import Robustness, aggregate
+from techrep.runtime.provenance import fingerprint
+from techrep.steps.clusters.aggregate import aggregate, check_scorable
 from techrep.steps.clusters.checkpoint import Checkpoint
-from techrep.steps.clusters.cluster import plan_in_memory
+from techrep.steps.clusters.clusterer import built_in
+from techrep.steps.clusters.clustering_job import ClusteringJob, plan_in_memory
 from techrep.steps.clusters.dataset import Dataset, annotation
 from techrep.steps.clusters.external import script_checksums
-from techrep.steps.clusters.fit import KnownNoise, fit_model
-from techrep.steps.clusters.results import RESULT_FILES, announce, write_results
-from techrep.steps.clusters.settings import AggregateSettings, ClusterSettings, FitSettings
+from techrep.steps.clusters.fit import fit_model, load_known_noise
+from techrep.steps.clusters.result import Robustness
+from techrep.steps.clusters.settings import AggregateSettings, FitSettings, NoiseSources, Replicates
 from techrep.steps.clusters.simulate import Simulator
+from techrep.steps.settings import Computing
 
-MODEL_FILE = "noise.model"
+
+@dataclass(frozen=True)
+class Analysis:
+    """Fitted and checked. The long work is in `run`."""
+
+    data: Dataset
+    simulator: Simulator
+    job: ClusteringJob
+    replicates: Sequence[int]
+    scoring: AggregateSettings
+    computing: Computing
+
+    def run(self, checkpoint: Checkpoint | None = None) -> Robustness:
+        cells, method = self.job.template.n_obs, self.job.settings.name
+        log.info("Clustering %s cells with %s, in %d replicates.", f"{cells:,}", method, len(self.replicates) - 1)
+        results = checkpoint.load(self.replicates) if checkpoint else {}
+        for replicate, labels in self.job.run([number for number in self.replicates if number not in results]):
+            if checkpoint:
+                checkpoint.save(replicate, labels)
+            results[replicate] = labels
+        return aggregate(
+            self.job.tables(results),
+            self.scoring,
+            model=self.simulator.model,
+            observed=self.simulator.observed,
+            threads=self.computing.threads,
+        )
+
+    def fingerprints(self) -> tuple[str, str]:
+        """Of what shapes each replicate's labels, and of what shapes the whole result."""
+        job, obs = self.job, self.data.adata.obs
+        scripts = script_checksums(job.settings.command) if job.settings.command else []
+        # A function's name does not say what it does, so its replicates are never taken for another run's.
+        function = secrets.token_hex() if callable(job.settings.method) else None
+        labels = fingerprint([job.records(), None if job.groups is None else job.groups.tolist(), scripts, function])
+        annotations = int(pd.util.hash_pandas_object(obs.astype(str)).sum()) if len(obs.columns) else 0
+        return labels, fingerprint([labels, self.replicates, asdict(self.scoring), annotations])
 
 
-def run_analysis(
+def plan_analysis(
     data: Dataset,
-    known_noise: KnownNoise,
+    sources: NoiseSources,
     fitting: FitSettings,
     clustering: ClusterSettings,
     scoring: AggregateSettings,
-    *,
-    replicates: Sequence[int],
-    seed: int,
-    threads: int | None,
-    outdir: Path | None,
-    overwrite: bool,
-) -> Robustness:
-    """Fit, simulate, cluster and score. With `outdir`, keep finished replicates there and write the results."""
-    replicates = sorted({0, *replicates})
-    if len(replicates) < 3:
+    replicates: Replicates,
+    computing: Computing,
+) -> Analysis:
+    """Fit the noise, and refuse now whatever would fail after the replicates."""
+    numbers = replicates.with_observed
+    if len(numbers) < 3:
         raise InputError("A consensus needs 2 replicates or more.")
     if scoring.labels:
-        annotation(data.adata.obs, scoring.labels, "--labels")
-    if fitting.min_counts is None and clustering.name == "raceid2":
-        fitting = replace(fitting, min_counts=clustering.raceid2.min_counts)
-    model = fit_model(data, fitting, known_noise)
+        annotation(data.adata.obs, scoring.labels, "labels")
+    if (clusterer := built_in(clustering)) and fitting.min_counts is None:
+        fitting = replace(fitting, min_counts=clusterer.min_counts)
+    model = fit_model(data, fitting, load_known_noise(sources))
     simulator = Simulator(model, data.observed(model))
-    job = plan_in_memory(simulator, clustering, seed, threads)
-    log.info(
-        "Clustering %s cells with %s, in %d replicates.",
-        f"{job.template.n_obs:,}",
-        clustering.name,
-        len(replicates) - 1,
-    )
-
-    def score(results: dict[int, np.ndarray]) -> Robustness:
-        return aggregate(job.tables(results), scoring, model=model, observed=simulator.observed, threads=threads)
-
-    if outdir is None:
-        return score(dict(job.run(replicates)))
-    scripts = script_checksums(clustering.command) if clustering.command else []
-    # A function's name does not say what it does, so its replicates are never taken for another run's.
-    function = np.random.default_rng().bytes(16) if callable(clustering.method) else None
-    key = fingerprint([job.records(), None if job.groups is None else job.groups.tolist(), scripts, function])
-    run = fingerprint([key, replicates, asdict(scoring), _annotations_checksum(data.adata.obs)])
-    folder = ResultFolder(outdir, run, (*RESULT_FILES, MODEL_FILE), data.files, overwrite)
-    checkpoint = Checkpoint(outdir, key)
-    results = checkpoint.load(replicates)
-    for replicate, labels in job.run([number for number in replicates if number not in results]):
-        checkpoint.save(replicate, labels)
-        results[replicate] = labels
-    result = score(results)
-    with folder.publish() as scratch:
-        save_model(model, scratch / MODEL_FILE)
-        write_results(result, scratch, data)
-    checkpoint.clear()
-    announce(result, outdir)
-    return result
-
-
-def aggregate_files(
-    paths: Sequence[Path],
-    settings: AggregateSettings,
-    outdir: Path,
-    *,
-    expect: Sequence[int] | None,
-    data: Dataset | None,
-    model: NoiseModel | None,
-    cells: Path | None,
-    others: Sequence[Path],
-    threads: int | None,
-    overwrite: bool,
-) -> None:
-    inputs = (*paths, *others, *(data.files if data else ()))
-    sources = sorted(file_checksum(path) for path in (*paths, *others) if path.suffix != ".json")
-    run = fingerprint([sources, asdict(settings), data and data.checksum])
-    # A table that is scored in its own folder stays there, with its record and model.
-    in_place = {path.resolve() for path in paths if path.suffix != ".json"} == {(outdir / "labels.tsv").resolve()}
-    keeps = ("labels.tsv", "labels.json", MODEL_FILE) if in_place else ()
-    folder = ResultFolder(outdir, run, RESULT_FILES, inputs, overwrite, keeps=keeps)
-    tables = gather_labels(paths, expect)
-    names, observed, obs = tables[0].table.index, None, None
-    if data is not None:
-        if tables[0].record.get("input_checksum", data.checksum) != data.checksum:
-            raise InputError(f"{data.source}: the label tables were made from another matrix than this.")
-        observed = data.observed(model) if model else _labelled_genes(data, names)
-    elif cells:
-        obs = annotate_cells(pd.DataFrame(index=names), cells)
-    with naming_source(first_few(paths, 3)):
-        result = aggregate(tables, settings, model=model, observed=observed, obs=obs, threads=threads)
-    with folder.publish() as scratch:
-        write_results(result, scratch, data)
-    announce(result, outdir)
-
-
-def _labelled_genes(data: Dataset, cells: pd.Index) -> AnnData:
-    rows, genes = match_cells(cells, data.adata.obs_names, data.source), data.genes()
-    return AnnData(genes.X[rows], obs=genes.obs.iloc[rows].set_axis(cells), var=genes.var)
-
-
-def _annotations_checksum(obs: pd.DataFrame) -> int:
-    return int(pd.util.hash_pandas_object(obs.astype(str)).sum()) if len(obs.columns) else 0
+    check_scorable(simulator.observed.obs, len(numbers) - 1, scoring, clustering.k)
+    return Analysis(data, simulator, plan_in_memory(simulator, clustering, computing), numbers, scoring, computing)

@@ -59,15 +59,16 @@ class Scored:
     def consensus_matrix(self, cells: np.ndarray | None = None) -> np.ndarray:
         """The share of replicates in which two cells cluster together, for these rows of the label table or all."""
         table = self.table if cells is None else LabelTable(np.ascontiguousarray(self.table.codes[:, cells]))
-        require_memory(8 * table.n_cells * (table.n_cells + table.n_labels), "The dense consensus matrix")
+        require_matrix_memory(table.n_cells, table.n_labels)
         matrix = table.attraction(np.arange(table.n_cells)).astype(np.float32)
         return np.divide(matrix, table.n_replicates, out=matrix)
 
 
-def score_labels(labels: Labels, settings: AggregateSettings, covariates: Covariates, own: pd.Series | None) -> Scored:
-    """`own` are the user's labels, which then take the place of the original clustering."""
+def score_labels(
+    labels: Labels, settings: AggregateSettings, covariates: Covariates, user_labels: pd.Series | None
+) -> Scored:
+    """`user_labels` are the user's labels, which then take the place of the original clustering."""
     cells = labels.table.index
-    _check_size(len(cells), len(labels.replicates))
     # Work in order of name, so that no tie and no random draw depends on the order of the rows.
     by_name = np.argsort(cells.to_numpy(object), kind="stable")
     back = np.argsort(by_name)
@@ -85,7 +86,7 @@ def score_labels(labels: Labels, settings: AggregateSettings, covariates: Covari
     cuts = {f"k{at}": (tree.cut(at) + 1).astype(np.int16)[back] for at in written}
 
     clusterings = {"consensus": pd.Categorical(cuts[f"k{k}"].astype(str))}
-    if (original := labels.table.get(ORIGINAL) if own is None else own.reindex(cells)) is not None:
+    if (original := labels.table.get(ORIGINAL) if user_labels is None else user_labels.reindex(cells)) is not None:
         clusterings = {ORIGINAL: pd.Categorical(original)} | clusterings
     cell_scores = pd.DataFrame({"cell": cells, **clusterings})
     rows, pairs = [], []
@@ -119,13 +120,22 @@ def score_labels(labels: Labels, settings: AggregateSettings, covariates: Covari
     )
 
 
-def _check_size(n_cells: int, n_replicates: int) -> None:
+def check_size(n_cells: int, n_replicates: int) -> None:
     if n_cells < 2 or n_replicates < 2:
         raise InputError(f"A consensus needs 2 cells and 2 replicates or more, not {n_cells} and {n_replicates}.")
     if n_replicates > MAX_REPLICATES or n_cells * n_replicates >= 2**31:
         raise InputError(f"{n_cells:,} cells x {n_replicates:,} replicates is past the limit of 2 billion labels.")
     need = n_cells * (12 * n_replicates + 4 * default_max_k(n_cells) + 500)
     require_memory(need, f"The consensus of {n_cells:,} cells and {n_replicates:,} replicates")
+
+
+def check_cluster_count(count: int, what: str) -> None:
+    if not 0 < count <= MAX_CLUSTERS:
+        raise InputError(f"{what} has {count:,} clusters; from 1 to {MAX_CLUSTERS:,} can be scored.")
+
+
+def require_matrix_memory(n_cells: int, n_labels: int) -> None:
+    require_memory(8 * n_cells * (n_cells + n_labels), "The dense consensus matrix")
 
 
 def _label_table(labels: Labels, rows: np.ndarray) -> LabelTable:
@@ -142,10 +152,7 @@ def _numbered(named: pd.Categorical, clustering: str) -> tuple[np.ndarray, np.nd
         named.remove_unused_categories().categories,
         key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(12), name), name),
     )
-    if not 0 < len(names) <= MAX_CLUSTERS:
-        raise InputError(
-            f"The {clustering} clustering has {len(names):,} clusters; from 1 to {MAX_CLUSTERS:,} can be scored."
-        )
+    check_cluster_count(len(names), f"The {clustering} clustering")
     return named.set_categories(names).codes.astype(np.int64), np.array(names, object)
 
 

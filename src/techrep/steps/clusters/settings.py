@@ -1,202 +1,131 @@
-"""Settings of the robustness analysis. The command line is built on them, so nothing numerical is imported."""
+"""The options of the cluster analysis. The command line is built on them, so nothing numerical is imported."""
 
-import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
-from numbers import Integral, Real
-from typing import Any, TypeVar
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any
 
-from techrep.clustering.parameters import BackSpinParameters, RaceId2Parameters, Sc3Parameters
-from techrep.errors import InputError, first_few
+from techrep.errors import InputError, first_few, option
+from techrep.runtime.options import Options, declare
+from techrep.steps.settings import Figures
 
-NOISES = ("calibrated", "bearscc", "genes")
-UNITS = ("umi", "reads")
-METHODS = ("leiden", "kmeans", "hierarchical", "raceid2", "backspin", "sc3")
-NORMALISATIONS = ("library", "adjusted-cpm")
-LINKAGES = ("average", "complete")
-CHOICES = ("distinct", "score")
-DEFAULT_REPLICATES = 100
 MAX_REPLICATES = 10_000
-MAX_RESOLUTIONS = 50
-
-Settings = TypeVar("Settings", "FitSettings", "ClusterSettings", "AggregateSettings")
 
 
-@dataclass(frozen=True)
-class FitSettings:
-    noise: str = "calibrated"
-    units: str | None = None
-    capture_rate: float | None = None
-    spike_column: str | None = None
-    batch: str | None = None
-    sd_inflate: float = 0.0
-    dropout_inflate: float = 1.0
-    min_counts: int | None = None
-    min_genes: int = 0
-    max_mito: float | None = None
-    keep: tuple[str, ...] = ()
-
-    def __post_init__(self) -> None:
-        _one_of("noise", self.noise, NOISES)
-        _one_of("units", self.units or UNITS[0], UNITS)
-        _within("capture_rate", self.capture_rate, 1e-9, 1e6)
-        _within("sd_inflate", self.sd_inflate, 0, 10)
-        _within("dropout_inflate", self.dropout_inflate, 0.01, 100)
-        _within("min_counts", self.min_counts, 0)
-        _within("min_genes", self.min_genes, 0)
-        _within("max_mito", self.max_mito, 0, 1, hint="It is a fraction: 0.1 is 10%.")
-        object.__setattr__(self, "keep", (self.keep,) if isinstance(self.keep, str) else tuple(self.keep))
-        if malformed := [rule for rule in self.keep if "=" not in rule]:
-            raise InputError(f"--keep takes COLUMN=VALUE, not {first_few(malformed)}.")
-        if self.noise != "bearscc" and (self.sd_inflate, self.dropout_inflate) != (0, 1):
-            raise InputError(
-                "--sd-inflate and --dropout-inflate widen the paper's model, so they need --noise bearscc."
-            )
-
-
-@dataclass(frozen=True)
-class ClusterSettings:
-    """`method` may also be a function from an AnnData of raw counts to one label for each cell."""
-
-    method: str | Callable[..., Any] = "leiden"
-    command: str | None = None
-    timeout: float | None = None
-    resolution: tuple[float, ...] = (1.0,)
-    k: int | None = None
-    max_k: int | None = None
-    normalise: str = "library"
-    centre_depth: bool = True
-    variable_genes: int | None = None
-    components: int = 30
-    neighbours: int = 15
-    integrate: str | None = None
-    raceid2: RaceId2Parameters = field(default_factory=RaceId2Parameters)
-    backspin: BackSpinParameters = field(default_factory=BackSpinParameters)
-    sc3: Sc3Parameters = field(default_factory=Sc3Parameters)
-
-    def __post_init__(self) -> None:
-        if not callable(self.method):
-            _one_of("method", self.method, METHODS)
-        if self.command is not None and self.method != "leiden":
-            raise InputError("Give either --method or --command, not both.")
-        _one_of("normalise", self.normalise, NORMALISATIONS)
-        object.__setattr__(self, "resolution", _resolutions(self.resolution))
-        _within("timeout", self.timeout, 1e-3)
-        for name, low, high in (
-            ("k", 1, 10_000),
-            ("max_k", 2, 100),
-            ("variable_genes", 2, 1_000_000),
-            ("components", 1, 500),
-            ("neighbours", 2, 1_000),
-        ):
-            _within(name, getattr(self, name), low, high, whole=True)
-        for name, methods in _USED_BY.items():
-            if self.name not in methods and getattr(self, name) != _default(name):
-                raise InputError(f"The option {name!r} is for {', '.join(methods)}; {self.name} does not use it.")
-        if self.k and self.max_k:
-            raise InputError("Give either --k or --max-k, not both.")
-
-    @property
-    def name(self) -> str:
-        return "command" if self.command is not None else self.method if isinstance(self.method, str) else "function"
-
-    def describe(self) -> dict[str, Any]:
-        """The settings that shape this method's labels."""
-        used = {name: getattr(self, name) for name, methods in _USED_BY.items() if self.name in methods}
-        used.pop("timeout", None)
-        if self.name in used:
-            used[self.name] = asdict(used[self.name]) if self.command is None else self.command
-        if callable(self.method):
-            used["function"] = getattr(self.method, "__qualname__", type(self.method).__name__)
-        return {"method": self.name} | used
-
-
-_ON_COMPONENTS = ("leiden", "kmeans", "hierarchical")
-_USED_BY = {
-    "command": ("command",),
-    "timeout": ("command",),
-    "resolution": ("leiden",),
-    "neighbours": ("leiden",),
-    "k": ("kmeans", "hierarchical", "raceid2", "sc3"),
-    "max_k": ("kmeans", "hierarchical", "sc3"),
-    "normalise": METHODS,
-    "centre_depth": _ON_COMPONENTS,
-    "variable_genes": _ON_COMPONENTS,
-    "components": _ON_COMPONENTS,
-    "integrate": _ON_COMPONENTS,
-    "raceid2": ("raceid2",),
-    "backspin": ("backspin",),
-    "sc3": ("sc3",),
-}
-
-
-@dataclass(frozen=True)
-class AggregateSettings:
-    linkage: str = "average"
-    weighted: bool = False
-    choose: str | None = None  # by default "distinct" for calibrated noise, and the paper's "score" otherwise
-    labels: str | None = None
-    export_consensus: bool = False
-    figures: str | None = None
-    name: str | None = None
-
-    def __post_init__(self) -> None:
-        _one_of("linkage", self.linkage, LINKAGES)
-        _one_of("choose", self.choose or CHOICES[0], CHOICES)
-        _one_of("figures", self.figures or "pdf", ("pdf", "svg"))
-
-
-def default_variable_genes(n_cells: int) -> int:
-    """With few cells, further genes add more noise than signal to the components."""
-    return min(max(4 * n_cells, 500), 2_000)
-
-
-def settings_from(kind: type[Settings], options: Mapping[str, Any]) -> Settings:
-    """Build one kind of settings from the options of a command or function, which may hold others too."""
-    return kind(
-        **{setting.name: options[setting.name] for setting in fields(kind) if options.get(setting.name) is not None}
-    )
-
-
-def parse_replicates(replicates: int | str | Iterable[int]) -> list[int]:
+def parse_replicates(replicates: Any) -> list[int]:
     """N means 1 to N, and 11-20 a chunk; several can be joined by commas. Replicate 0 is the observed matrix."""
-    if isinstance(replicates, str) or not isinstance(replicates, Iterable):
+    numbers = list(replicates) if isinstance(replicates, Iterable) and not isinstance(replicates, str) else None
+    if numbers is not None and all(isinstance(number, Integral) for number in numbers):
+        spans = [(int(number), int(number)) for number in numbers]
+    else:
         text = str(replicates).replace(" ", "")
         if not re.fullmatch(r"\d{1,9}(-\d{1,9})?(,\d{1,9}(-\d{1,9})?)*", text):
             raise InputError(f"Replicates are given as a number (100) or a range (11-20), not {replicates!r}.")
         text = f"1-{text}" if text.isdigit() and int(text) else text
         spans = [(int(span.split("-")[0]), int(span.split("-")[-1])) for span in text.split(",")]
-    else:
-        spans = [(int(number), int(number)) for number in replicates]
     if not spans or not all(0 <= first <= last <= MAX_REPLICATES for first, last in spans):
         raise InputError(f"Replicates must run upwards, between 0 and {MAX_REPLICATES:,}, not {replicates!r}.")
     return sorted({number for first, last in spans for number in range(first, last + 1)})
 
 
-def _default(name: str) -> Any:
-    setting = ClusterSettings.__dataclass_fields__[name]
-    return setting.default_factory() if callable(setting.default_factory) else setting.default
+@dataclass(frozen=True)
+class Replicates(Options):
+    replicates: Any = declare(
+        100,
+        "N means 1 to N, and 11-20 is a chunk. Replicate 0 is the observed matrix.",
+        parse=parse_replicates,
+        metavar="N|A-B",
+    )
+
+    @property
+    def with_observed(self) -> Sequence[int]:
+        return sorted({0, *self.replicates})
 
 
-def _resolutions(given: float | str | Sequence[float]) -> tuple[float, ...]:
-    try:
-        parts = given.split(",") if isinstance(given, str) else given if isinstance(given, Iterable) else [given]
-        values = tuple(sorted({float(f"{float(part):g}") for part in parts}))
-    except ValueError:
-        raise InputError(f"The resolution is a number, or several joined by commas, not {given!r}.") from None
-    _within("the number of resolutions", len(values), 1, MAX_RESOLUTIONS)
-    for value in values:
-        _within("resolution", value, 1e-6, 1e3, hint="Write decimals with a point: 0.5,1.")
-    return values
+@dataclass(frozen=True)
+class OneReplicate(Options):
+    replicate: int = declare(1, "The replicate's number. Replicate 0 is the observed matrix.", high=MAX_REPLICATES)
 
 
-def _one_of(name: str, value: object, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise InputError(f"{name} must be one of {first_few(choices, 10)}, not {value!r}.")
+@dataclass(frozen=True)
+class CellTable(Options):
+    cells: Path | None = declare(None, "Table of cell annotations, joined by cell name.")
 
 
-def _within(name: str, value: Any, low: float, high: float = math.inf, *, whole: bool = False, hint: str = "") -> None:
-    if value is not None and not (isinstance(value, Integral if whole else Real) and low <= float(value) <= high):
-        bounds = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
-        raise InputError(f"{name} must be a {'whole ' * whole}number {bounds}, not {value!r}. {hint}".strip())
+@dataclass(frozen=True)
+class NoiseSources(Options):
+    """What is known about the technical noise from outside the matrix."""
+
+    spikes: Path | None = declare(
+        None,
+        "Table of spike-in amounts: molecules per cell, or concentrations. In Python, also a Series of molecules.",
+        python_types=("pandas.Series",),
+    )
+    ercc_mix: str | None = declare(None, "The ERCC mix that was used.", choices=("1", "2"))
+    ercc_dilution: float | None = declare(None, "Its dilution: 20000 for 1:20,000.")
+    ercc_volume_nl: float | None = declare(None, "Nanolitres of that dilution in each cell.")
+    noise_from: Path | None = declare(
+        None, "Borrow the technical noise of this model.", python_types=("techrep.noise.model.NoiseModel",)
+    )
+
+    @property
+    def files(self) -> list[Path]:
+        return [source for source in (self.spikes, self.noise_from) if isinstance(source, Path)]
+
+
+@dataclass(frozen=True)
+class FitSettings(Options):
+    noise: str = declare(
+        "calibrated",
+        "techrep's noise model, the BEARscc paper's, or that paper's gene sampling.",
+        choices=("calibrated", "bearscc", "genes"),
+    )
+    units: str | None = declare(None, "What the counts are. By default told from the counts.", choices=("umi", "reads"))
+    capture_rate: float | None = declare(
+        None, "Counts per spike-in molecule, where the amounts are unknown.", low=1e-9, high=1e6
+    )
+    spike_column: str | None = declare(
+        None, "Column of an h5ad's var that marks spike-ins without an ERCC id.", metavar="COLUMN"
+    )
+    batch: str | None = declare(None, "Column of batches. Each gets its own technical noise.", metavar="COLUMN")
+    sd_inflate: float = declare(0.0, "Widen bearscc's spread by this many of its largest residual.", high=10)
+    dropout_inflate: float = declare(1.0, "Divide the slope of bearscc's drop-out line by this.", low=0.01, high=100)
+    min_counts: int | None = declare(None, "Drop cells with fewer counts. By default, the clusterer's own minimum.")
+    min_genes: int = declare(0, "Drop cells with fewer detected genes.")
+    max_mito: float | None = declare(
+        None,
+        "Drop cells with a larger fraction of counts in mitochondrial genes.",
+        high=1,
+        hint="It is a fraction: 0.1 is 10%.",
+    )
+    keep: tuple[str, ...] = declare(
+        (), "Keep only the cells that match, as in quality=good. Can be repeated.", metavar="COLUMN=VALUE"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if malformed := [rule for rule in self.keep if "=" not in rule]:
+            raise InputError(f"{option('keep')} takes COLUMN=VALUE, not {first_few(malformed)}.")
+        if self.noise != "bearscc" and (self.sd_inflate, self.dropout_inflate) != (0, 1):
+            raise InputError(
+                f"{option('sd_inflate')} and {option('dropout_inflate')} widen the paper's model, so they need "
+                f"{option('noise', 'bearscc')}."
+            )
+
+
+@dataclass(frozen=True)
+class AggregateSettings(Figures):
+    labels: str | None = declare(None, "Column with your own clusters, to be scored.", metavar="COLUMN")
+    linkage: str = declare("average", "Linkage of the consensus tree.", choices=("average", "complete"))
+    weighted: bool = declare(False, "Weigh clusters by size in the score of a cut.")
+    choose: str | None = declare(
+        None,
+        "The consensus is the finest cut with distinct clusters (the default for calibrated noise), or the one with "
+        "the highest score (the paper's rule, and the default otherwise).",
+        choices=("distinct", "score"),
+    )
+    name: str | None = declare(None, "What MultiQC calls this data set.")
+    origin: str | None = declare(None, "How the counts were made, in sentences that start the methods paragraph.")
+    export_consensus: bool = declare(False, "Also write the dense cells x cells matrix.")

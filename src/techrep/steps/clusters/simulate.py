@@ -13,7 +13,7 @@ from scipy.sparse import csr_array, csr_matrix
 
 from techrep.io.cells.model import model_bytes
 from techrep.io.cells.replicates import replicate_files, write_replicate
-from techrep.io.output import ResultFolder
+from techrep.io.result_folder import ResultFolder
 from techrep.noise.model import NoiseModel
 from techrep.noise.randomness import Purpose, stream
 from techrep.runtime.progress import track

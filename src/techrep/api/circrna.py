@@ -1,0 +1,90 @@
+"""The Python interface to the circRNA analysis."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from techrep.errors import InputError
+from techrep.io.result_folder import ResultFolder
+from techrep.report.circrna.content import CONTENT
+from techrep.report.write import REPORT_FILE
+from techrep.runtime.options import documents, grouped
+from techrep.runtime.provenance import fingerprint
+from techrep.steps.circrna.analysis import plan_study
+from techrep.steps.circrna.experiment import Table
+from techrep.steps.circrna.result import FILE_NAMES, GlmmResult, write_results
+from techrep.steps.circrna.settings import GlmmSettings
+from techrep.steps.settings import Computing, Figures, Output
+
+_GROUPS = (GlmmSettings, Computing, Output, Figures)
+
+
+@documents(*_GROUPS)
+def glmm_de(
+    samples: Table,
+    counts: Mapping[str, Table] | None = None,
+    *,
+    design: str,
+    contrasts: str | Sequence[str | Sequence[str]],
+    sheet: Table | None = None,
+    variant: str = GlmmSettings.variant,
+    min_tools: int | None = None,
+    min_reads: int | None = None,
+    normalization: str | None = None,
+    library_size: str | None = None,
+    missing: str | None = None,
+    test: str = GlmmSettings.test,
+    shift: Mapping[str, int | tuple[int, int]] | None = None,
+    ignore_chr_prefix: bool = False,
+    fdr: float = GlmmSettings.fdr,
+    check_calibration: bool = False,
+    permutations: int = GlmmSettings.permutations,
+    seed: int = Computing.seed,
+    threads: int | None = None,
+    outdir: Path | str | None = None,
+    overwrite: bool = False,
+    figures: str | None = None,
+) -> GlmmResult:
+    """Test circRNAs for differential expression, taking the tools' counts as repeated measurements of each sample.
+
+    Parameters
+    ----------
+    samples
+        A table, or its file, with a column (or index) `sample` and the design's columns. Only these are analysed.
+    counts
+        For each tool, its raw counts with circRNAs in rows and samples in columns.
+    sheet
+        A table (sample, tool, path) of the tools' own files, instead of `counts` or beside it.
+    {options}
+    """
+    groups = grouped(locals(), *_GROUPS, apart=("samples", "counts", "sheet"))
+    if not isinstance(counts, Mapping | None):
+        raise InputError(f"counts must be a dict with a table for each tool, not a {type(counts).__name__}.")
+    for name, table in {"samples": samples, **({} if sheet is None else {"sheet": sheet}), **(counts or {})}.items():
+        if not isinstance(table, pd.DataFrame | str | PathLike):
+            raise InputError(f"{name} must be a DataFrame or a path, not a {type(table).__name__}.")
+    return run_study(samples, counts or {}, sheet, *groups)
+
+
+def run_study(
+    samples: Table,
+    counts: Mapping[str, Table],
+    sheet: Table | None,
+    settings: GlmmSettings,
+    computing: Computing,
+    output: Output,
+    drawing: Figures,
+) -> GlmmResult:
+    """Analyse, and write the tables and the report if there is an output folder."""
+    study = plan_study(samples, counts, sheet, settings)
+    if output.outdir is None:
+        return study.analyse(computing.threads)
+    names = (*FILE_NAMES, REPORT_FILE)
+    folder = ResultFolder(output.outdir, fingerprint(study.provenance), names, study.files, output.overwrite)
+    with folder.publish() as scratch:
+        result = study.analyse(computing.threads)
+        write_results(result, scratch)
+        CONTENT.write(result, scratch, drawing.figures)
+    return result

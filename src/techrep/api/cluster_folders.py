@@ -1,0 +1,63 @@
+"""Run a cluster analysis into its output folder: the steps, and then the report."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from techrep.io.cells.model import load_model, save_model
+from techrep.io.result_folder import ResultFolder
+from techrep.report.clusters.content import CONTENT
+from techrep.report.write import REPORT_FILE
+from techrep.runtime.provenance import file_checksum, fingerprint
+from techrep.steps.clusters.aggregate_files import aggregate_files
+from techrep.steps.clusters.checkpoint import Checkpoint
+from techrep.steps.clusters.dataset import Dataset
+from techrep.steps.clusters.result import Robustness
+from techrep.steps.clusters.results import MODEL_FILE, announce, result_files, write_results
+from techrep.steps.clusters.run import Analysis
+from techrep.steps.clusters.settings import AggregateSettings
+from techrep.steps.settings import Computing
+
+
+def run_into_folder(analysis: Analysis, outdir: Path, overwrite: bool) -> Robustness:
+    """Finished replicates wait in the folder, so that a stopped run can go on."""
+    of_labels, of_result = analysis.fingerprints()
+    names = (*result_files(analysis.job.settings.resolution, analysis.scoring), MODEL_FILE, REPORT_FILE)
+    checkpoint = Checkpoint(outdir, of_labels)
+    with ResultFolder(outdir, of_result, names, analysis.data.files, overwrite).publish() as scratch:
+        result = analysis.run(checkpoint)
+        save_model(analysis.simulator.model, scratch / MODEL_FILE)
+        write_results(result, scratch, analysis.data)
+        CONTENT.write(result, scratch, analysis.scoring.figures)
+    checkpoint.clear()
+    announce(result, outdir)
+    return result
+
+
+def aggregate_into_folder(
+    tables: Sequence[Path],
+    settings: AggregateSettings,
+    computing: Computing,
+    outdir: Path,
+    overwrite: bool,
+    *,
+    expect: Sequence[int] | None,
+    data: Dataset | None,
+    model: Path | None,
+    cells: Path | None,
+) -> None:
+    files = [path for path in (*tables, model, cells) if path]
+    sources = sorted(file_checksum(path) for path in files if path.suffix != ".json")
+    run = fingerprint([sources, asdict(settings), data and data.checksum])
+    # A table that is scored in its own folder stays there, with its record and model.
+    in_place = {path.resolve() for path in tables if path.suffix != ".json"} == {(outdir / "labels.tsv").resolve()}
+    keeps = ("labels.tsv", "labels.json", MODEL_FILE) if in_place else ()
+    names, inputs = (*result_files((), settings), REPORT_FILE), (*files, *(data.files if data else ()))
+    with ResultFolder(outdir, run, names, inputs, overwrite, keeps=keeps).publish() as scratch:
+        fitted = load_model(model) if model else None
+        result = aggregate_files(
+            tables, settings, expect=expect, data=data, model=fitted, cells=cells, threads=computing.threads
+        )
+        write_results(result, scratch, data)
+        CONTENT.write(result, scratch, settings.figures)
+    announce(result, outdir)

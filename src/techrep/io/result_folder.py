@@ -1,0 +1,143 @@
+"""The output folder of a run. One run holds it at a time, and replaces only files that techrep wrote."""
+
+import json
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from filelock import BaseFileLock, FileLock, Timeout
+
+from techrep.errors import InputError, TechrepError, first_few, option
+from techrep.io.output import atomic_path, move_into_place, protect_inputs, remove, write_json, writing_to
+from techrep.runtime.provenance import quick_checksum
+
+SUMMARY_FILE = "summary.json"
+_RECORD_FILE = ".techrep.json"
+_LOCK_FILE = ".techrep.lock"
+_SCRATCH = ".partial-techrep-"
+# The workers of a killed run hold its lock for a moment longer.
+_SECONDS_TO_WAIT = 2
+
+
+class _Record(NamedTuple):
+    """Who wrote to a folder, and the checksum of each file as it was written, by its path within the folder."""
+
+    run: str | None
+    files: dict[str, str | None]
+    is_damaged: bool = False
+
+
+@dataclass(frozen=True)
+class ResultFolder:
+    """`run` is the run's fingerprint: a run may always replace its own files. `names` are those it will write.
+
+    Chunks of one run can fill a `shared` folder at once. Files named in `keeps` stay as they are.
+    """
+
+    path: Path
+    run: str
+    names: tuple[str, ...]
+    inputs: tuple[Path, ...] = ()
+    overwrite: bool = False
+    shared: bool = False
+    keeps: tuple[str, ...] = ()
+
+    @contextmanager
+    def publish(self) -> Iterator[Path]:
+        """Hold the folder, check that the run may write there, and yield a scratch folder for it to work in.
+
+        The files in the scratch folder move in if the run ends well. summary.json arrives last.
+        """
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file, and the output needs a folder.")
+        is_new = not self.path.exists()
+        scratch = self.path / f"{_SCRATCH}{secrets.token_hex(6)}"
+        folder_lock, scratch_lock = (FileLock(folder / _LOCK_FILE) for folder in (self.path, scratch))
+        try:
+            with writing_to(self.path):
+                self._acquire(folder_lock)
+                self._replaceable(self.names, self._record())
+                self._remove_abandoned_scratch()
+                scratch_lock.acquire()
+                if self.shared:
+                    folder_lock.release()
+                yield scratch
+                with folder_lock:
+                    self._move_in(scratch)
+        finally:
+            scratch_lock.release()
+            remove(scratch)
+            if is_new and folder_lock.is_locked and {item.name for item in self.path.iterdir()} <= {_LOCK_FILE}:
+                remove(self.path)
+            folder_lock.release()
+
+    def _acquire(self, lock: BaseFileLock) -> None:
+        try:
+            lock.acquire(-1 if self.shared else _SECONDS_TO_WAIT)
+        except Timeout:
+            raise TechrepError(f"{self.path} is in use by another run. Wait, or choose another folder.") from None
+
+    def _remove_abandoned_scratch(self) -> None:
+        for scratch in self.path.glob(f"{_SCRATCH}*"):
+            with suppress(Timeout), FileLock(scratch / _LOCK_FILE, timeout=0):
+                remove(scratch)
+
+    def _move_in(self, scratch: Path) -> None:
+        written = (item.relative_to(scratch).as_posix() for item in scratch.rglob("*") if item.is_file())
+        names = sorted(set(written) - {_LOCK_FILE, *self.keeps}, key=lambda name: (name == SUMMARY_FILE, name))
+        checksums = {name: quick_checksum(scratch / name) for name in names}
+        record = self._record()
+        staying = {name: record.files[name] for name in record.files.keys() - self._outdated(record)}
+        for name in sorted(self._replaceable(names, record), key=lambda name: name != SUMMARY_FILE):
+            (self.path / name).unlink()
+            for emptied in PurePosixPath(name).parents[:-1]:
+                with suppress(OSError):
+                    (self.path / emptied).rmdir()
+        files = dict(sorted((staying | checksums).items()))
+        with atomic_path(self.path / _RECORD_FILE) as path:
+            write_json({"run": self.run, "files": list(files), "checksums": files}, path)
+        for name in names:
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            move_into_place(scratch / name, self.path / name)
+
+    def _record(self) -> _Record:
+        try:
+            record = json.loads((self.path / _RECORD_FILE).read_bytes())
+            inside = [name for name in record["files"] if not {"/", ".."} & set(PurePosixPath(name).parts)]
+            return _Record(record["run"], {name: record.get("checksums", {}).get(name) for name in inside})
+        except FileNotFoundError:
+            return _Record(None, {})
+        except (ValueError, KeyError, TypeError, AttributeError):
+            return _Record(None, {}, is_damaged=True)
+
+    def _outdated(self, record: _Record) -> set[str]:
+        return set() if self.shared and record.run == self.run else record.files.keys() - set(self.keeps)
+
+    def _replaceable(self, names: Iterable[str], record: _Record) -> list[str]:
+        """The files that must go to make room for these. Refuses if one is an input, the user's or another run's."""
+        wanted = set(names) - set(self.keeps)
+        # A file can also be in the way of a folder.
+        wanted |= {top for top in (name.split("/")[0] for name in wanted) if not (self.path / top).is_dir()}
+        present = sorted(name for name in wanted | self._outdated(record) if (self.path / name).exists())
+        ours = [name for name in present if self._is_as_written(name, record)]
+        protect_inputs([self.path / name for name in present if name in wanted or name in ours], self.inputs)
+        if foreign := [name for name in present if name in wanted and name not in ours]:
+            why = "which techrep did not write, or which was changed since"
+            if record.is_damaged:
+                why = f"and {_RECORD_FILE}, which says whether techrep wrote that, is damaged"
+            raise InputError(f"{self.path} holds {first_few(foreign)}, {why}. Move that, or choose another folder.")
+        if ours and record.run != self.run and not self.overwrite:
+            raise InputError(
+                f"{self.path} holds results of another run ({first_few(ours)}). "
+                f"Choose another folder, or give {option('overwrite', True)}."
+            )
+        return ours
+
+    def _is_as_written(self, name: str, record: _Record) -> bool:
+        path, listed = self.path / name, name if name in record.files else name.split("/")[0]
+        if listed not in record.files or not path.is_file():
+            return False
+        return record.files[listed] is None or record.files[listed] == quick_checksum(path)

@@ -1,0 +1,115 @@
+"""Cluster the observed matrix and its replicates."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+from scipy.sparse import csr_array, csr_matrix
+
+from techrep.clustering.parameters import ClusterSettings
+from techrep.clustering.registry import Task, clusterer_named
+from techrep.errors import InputError, option
+from techrep.io.cells.labels import Labels
+from techrep.kernels.sparse import cell_totals
+from techrep.noise.randomness import Purpose, stream
+from techrep.runtime.progress import log, track
+from techrep.runtime.workers import count_workers, each_replicate
+from techrep.steps.clusters import external
+from techrep.steps.clusters.clusterer import built_in, check_size
+from techrep.steps.clusters.dataset import integration_groups
+from techrep.steps.clusters.label_tables import compact, label_records, label_tables
+from techrep.steps.clusters.simulate import BYTES_PER_COUNT, Simulator, model_record
+from techrep.steps.settings import Computing
+
+SILHOUETTE_REPLICATES = range(1, 11)
+
+
+@dataclass(frozen=True)
+class ClusteringJob:
+    """Call it with a replicate's number. `template` gives the cells and genes that every matrix has."""
+
+    counts_of: Callable[[int], csr_array]
+    template: AnnData
+    settings: ClusterSettings
+    seed: int
+    origin: dict[str, Any]
+    groups: np.ndarray | None
+    workers: int
+
+    def __call__(self, replicate: int) -> np.ndarray:
+        task, settings = self.task(replicate), self.settings
+        if settings.command is not None:
+            matrix = AnnData(task.counts)
+            labels = external.run_command(settings.command, matrix, replicate, self.seed, settings.timeout)
+        elif callable(settings.method):
+            obs, var = self.template.obs.copy(), self.template.var.copy()
+            matrix = AnnData(csr_matrix(task.counts, copy=True), obs=obs, var=var)
+            labels = external.run_function(settings.method, matrix, replicate)
+        else:
+            labels, remark = clusterer_named(settings.name).cluster(task)
+            if remark and replicate == 0:
+                log.warning(remark)
+        return np.array([compact(row) for row in np.atleast_2d(labels)])
+
+    def task(self, replicate: int) -> Task:
+        rng = stream(self.seed, Purpose.CLUSTER, replicate)
+        return Task(self.counts_of(replicate), self.settings, self.groups, rng)
+
+    def run(self, replicates: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
+        return track(each_replicate(self, replicates, self.workers), total=len(replicates), description="Clustering")
+
+    def records(self) -> list[dict[str, Any]]:
+        return label_records(self.origin, self.settings, self.seed)
+
+    def tables(self, results: dict[int, np.ndarray]) -> list[Labels]:
+        return label_tables(results, self.template.obs_names, self.records())
+
+
+def plan_clustering(
+    counts_of: Callable[[int], csr_array],
+    template: AnnData,
+    origin: dict[str, Any],
+    settings: ClusterSettings,
+    computing: Computing,
+    available: Sequence[int] = SILHOUETTE_REPLICATES,
+) -> ClusteringJob:
+    """Check everything that can be checked before the first replicate."""
+    need = float(BYTES_PER_COUNT * template.X.nnz)
+    if clusterer := built_in(settings):
+        check_size(clusterer, settings, template.n_obs)
+        need = max(need, clusterer.bytes_needed(settings, template.n_obs, template.X.nnz))
+    elif settings.command is not None:
+        external.command_words(settings.command)
+    # A function may not survive a fork or a pickle, and is free to use threads of its own.
+    threads = 1 if callable(settings.method) else computing.threads
+    workers = count_workers(threads, need, f"Clustering {template.n_obs:,} cells")
+    groups = integration_groups(template.obs, settings.integrate)
+    job = ClusteringJob(counts_of, template, settings, computing.seed, origin, groups, workers)
+    if not (clusterer and clusterer.silhouettes and settings.max_k):
+        return job
+    sample = available[: len(SILHOUETTE_REPLICATES)]
+    widths = dict(each_replicate(partial(_silhouettes, clusterer.silhouettes, job), sample, workers))
+    mean = np.mean([widths[at] for at in sorted(widths)], axis=0).round(6)
+    # Clear types and their unions have equally wide silhouettes, and the finest should win.
+    k = 2 + int(np.flatnonzero(mean == mean.max())[-1])
+    log.info("%s uses k = %d, which has the widest silhouette across %d replicates.", clusterer.title, k, len(widths))
+    return replace(job, settings=replace(settings, max_k=None, k=k))
+
+
+def plan_in_memory(simulator: Simulator, settings: ClusterSettings, computing: Computing) -> ClusteringJob:
+    clusterer = built_in(settings)
+    least = clusterer.min_counts if clusterer and simulator.model.settings["min_counts"] is None else None
+    if least and cell_totals(simulator.observed.X).min() < least:
+        raise InputError(
+            f"{settings.name} drops cells with fewer than {least:,} counts. Fit the model with "
+            f"{option('min_counts', least)}, or with {option('min_counts', 0)} to keep them all."
+        )
+    counts_of = partial(simulator.counts, seed=computing.seed)
+    return plan_clustering(counts_of, simulator.observed, model_record(simulator.model), settings, computing)
+
+
+def _silhouettes(measure: Callable[[Task], np.ndarray], job: ClusteringJob, replicate: int) -> np.ndarray:
+    return measure(job.task(replicate))
