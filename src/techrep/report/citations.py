@@ -9,6 +9,11 @@ class Reference(NamedTuple):
 
 
 REFERENCES = {
+    "Anders et al. 2015": Reference(
+        "Anders S, Pyl PT, Huber W (2015). HTSeq: a Python framework to work with high-throughput sequencing data. "
+        "Bioinformatics 31, 166-169.",
+        "10.1093/bioinformatics/btu638",
+    ),
     "Benjamini and Hochberg 1995": Reference(
         "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and powerful approach to "
         "multiple testing. Journal of the Royal Statistical Society B 57, 289-300.",
@@ -16,8 +21,18 @@ REFERENCES = {
     ),
     "Buratin et al. 2022": Reference(
         "Buratin A et al. (2022). Detecting differentially expressed circular RNAs from multiple quantification "
-        "methods using a generalized linear mixed model. Computational and Structural Biotechnology Journal 20.",
+        "methods using a generalized linear mixed model. Computational and Structural Biotechnology Journal 20, "
+        "2495-2502.",
         "",
+    ),
+    "Dobin et al. 2013": Reference(
+        "Dobin A et al. (2013). STAR: ultrafast universal RNA-seq aligner. Bioinformatics 29, 15-21.",
+        "10.1093/bioinformatics/bts635",
+    ),
+    "Grün et al. 2014": Reference(
+        "Grün D, Kester L, van Oudenaarden A (2014). Validation of noise models for single-cell transcriptomics. "
+        "Nature Methods 11, 637-640.",
+        "10.1038/nmeth.2930",
     ),
     "Grün et al. 2016": Reference(
         "Grün D et al. (2016). De novo prediction of stem cell identity using single-cell transcriptome data. "
