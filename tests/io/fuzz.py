@@ -15,7 +15,6 @@ from pathlib import Path
 from techrep.errors import InputError
 from techrep.io.cells.counts import read_counts
 from techrep.io.cells.labels import gather_labels
-from techrep.io.cells.options import ReadOptions
 from techrep.io.cells.spikes import read_spike_amounts
 from techrep.io.tables import read_table, to_numbers, write_table
 from techrep.steps.clusters.aggregate import aggregate
@@ -97,7 +96,7 @@ def try_counts(folder, rng):
         (folder / "barcodes.tsv").write_text("c1\nc2\n")
         (folder / "features.tsv").write_text("g1\ng2\ng3\n")
     path.write_bytes(damaged(MARKET if market else rng.choice(COUNTS), rng))
-    adata = read_counts(path, ReadOptions(strand="forward", round=rng.random() < 0.5))
+    adata = read_counts(path, strand="forward", round=rng.random() < 0.5)
     adata.X.check_format(full_check=True)
     assert adata.X.dtype == "int32"
     assert (adata.X.data > 0).all()

@@ -9,7 +9,7 @@ import numpy as np
 from techrep.errors import InputError, first_few
 from techrep.io.fields import clean_names, is_missing, is_number
 from techrep.io.limits import MAX_TEXT_COLUMNS
-from techrep.io.names import GENE_LIKE, is_annotation_heading, is_cell_annotation_heading, matches
+from techrep.io.names import GENE_LIKE, are_cell_annotations, is_annotation_heading, matches
 from techrep.io.text import (
     COMMENT_MARKS,
     are_row_numbers,
@@ -80,7 +80,7 @@ def _column_roles(names: list[str], body: list[list[str]], path: Path) -> tuple[
     first = next(at for at, name in enumerate(names) if name or any(row[at] for row in body))
     is_value = np.array([at > first and holds_values(at) for at in range(len(names))])
     # Annotations stand before or after the values, so a column of text in their midst is a fault too.
-    counts = [at for at in np.flatnonzero(is_value).tolist() if not is_cell_annotation_heading(names[at])] or [0]
+    counts = np.flatnonzero(is_value & ~are_cell_annotations(names)).tolist() or [0]
     for at in counts[0] + np.flatnonzero(~is_value[counts[0] : counts[-1]]):
         is_value[at] = bool(names[at] and names[counts[0]]) and not is_annotation_heading(names[at])
 

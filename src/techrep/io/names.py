@@ -12,9 +12,12 @@ from techrep.io.fields import plain_text
 from techrep.io.text import heading_key
 
 SPIKE_COLUMN = "from_spike_counts"  # marks, in var, the rows of a separate file of spike-in counts
+TOTAL_COLUMN = "techrep_total_counts"  # in obs, each cell's total over all genes, where only some are left
+EMPTY_DROPLETS = "techrep_empty_droplets"  # in uns, how many were dropped
 
 # Also with what pipelines put around the id, as in gSpikein_ERCC-00002 and ERCC-00002__chrERCC.
-ERCC = r"(?:^|[^a-z0-9])g?ercc[-._ ]([0-9]{5})(?:$|[^0-9])"
+# The genes ERCC1 and ercc-1 have no leading zero.
+ERCC = r"(?:^|[^a-z0-9])g?ercc[^a-z0-9]{0,3}([0-9]{5}|0[0-9]{2,3})(?:$|[^0-9])"
 STAR_SUMMARY = ("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous")
 HTSEQ_SUMMARY = ("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique")
 # Old HTSeq versions have no leading underscores, R puts an X before them, and Seurat turns them into dashes.
@@ -30,29 +33,37 @@ DATE_LIKE = (
 )
 TOTALS = r"^((grand|row|col|column)[ _.]?)?(total|sum)s?$"
 TRANSCRIPT_LIKE = r"^(ens[a-z]*t[0-9]{6}|[nx][mr]_[0-9]{6}|fbtr[0-9])"
+# Peaks, and antibodies as BioLegend and BD name them.
+NOT_RNA = r"^chr[0-9a-z]+[-:_][0-9]+[-_][0-9]+$|[-_.]totalseq[-_.]?[a-d]?$|[|.]pabo$"
 
-# These three match a whole `heading_key`.
+# These match a whole `heading_key`.
 SYMBOL_HEADING = re.compile(
     r"gene|(gene|feature|hgnc|hugo|mgi|official)*symbols?|((external|associated)?gene(short)?|feature|display)?names?"
 )
-_CELL_ANNOTATION_HEADING = re.compile(
+_CELL_ANNOTATION_HEADING = (
     r"batch|plate|well|sample(id)?|donor|label|(seurat)?clusters?|celltype|condition|group|replicate|age|day"
-    r"|timepoint|leiden|louvain|origident|ncounts|ngenes|totalcounts|ncountrna|nfeaturerna"
+    r"|timepoint|leiden|louvain|origident|ncounts|ngenes|totalcounts|numis?|ngene|ngenesbycounts|sizefactors?"
+    r"|(ncount|nfeature|percent|pctcounts|totalcounts|log1p)[a-z]+[0-9a-z]*|(s|g2m|doublet)score|[a-z]+snnres[0-9]+"
+    r"|(umap|tsne)[12]|pseudotime|totalmrnamol"
 )
 _GENE_ANNOTATION_HEADING = re.compile(
     rf"{SYMBOL_HEADING.pattern}|chr|chrom|chromosome(name)?|seqnames?|(start|end|stop)(position)?|strand|width"
     r"|(gene|eff|effective)?length|geneid|entrez(gene)?(id)?|transcriptid(s|\(s\))|description|(gene)?biotype"
-    r"|genetype|gccontent"
+    r"|genetype|(gc|percent(age)?(gene)?gc)(content|percent|pct|fraction)|(percent|pct|%)gc|gc%"
+    r"|(exonic|exon|transcript|tx|cds|gene)len(gth)?|(gene|transcript)version|exonnumber|hgncid|tsl|transcriptsupportlevel"
 )
 
 _FILE_SUFFIX = re.compile(
     r"([._-]?ReadsPerGene\.out\.tab|\.genes\.results|[._-]?quant(\.genes)?\.sf|[._-]?abundance\.(tsv|txt)|\.genes\.sf"
-    r"|[._-]?Solo\.out|[._-]?((raw|filtered)_(feature|gene)_bc_matri(x|ces)(_h5)?(\.h5)?|matrix\.mtx)"
+    r"|[._-]?Solo\.out|[._-]?((sample_)?(raw|filtered|sample)_(feature|gene)_bc_matri(x|ces)(_h5|_mex)?(\.h5)?"
+    r"|(count_)?matrix\.mtx|(cells_x_genes(\.total)?|quants_mat|DGE)\.mtx)"
     r"|([._-](htseq|htseq[._-]?counts?|featureCounts|counts?))*\.(txt|tsv|csv|tab|counts?|htseq|sf|xlsx|h5ad|h5|loom|mtx))?"
     r"(\.gz|\.bz2|\.zst)?$",
     re.IGNORECASE,
 )
-_TOOL_FOLDER = re.compile(r"raw|filtered|outs|Gene|GeneFull.*")
+_TOOL_FOLDER = re.compile(
+    r"((counts|DGE)_)?(un)?filtered|raw|outs|count|multi|Gene|GeneFull.*|alevin|af_quant|all-(sample|well)"
+)
 
 
 def matches(names: Sequence[str] | np.ndarray, pattern: str) -> np.ndarray:
@@ -62,18 +73,19 @@ def matches(names: Sequence[str] | np.ndarray, pattern: str) -> np.ndarray:
 
 
 def is_annotation_heading(name: str) -> bool:
-    return len(name) < 24 and bool(_GENE_ANNOTATION_HEADING.fullmatch(heading_key(name)))
+    return len(name) < 30 and bool(_GENE_ANNOTATION_HEADING.fullmatch(heading_key(name)))
 
 
-def is_cell_annotation_heading(name: str) -> bool:
-    return bool(_CELL_ANNOTATION_HEADING.fullmatch(heading_key(name)))
+def are_cell_annotations(headings: Sequence[str]) -> np.ndarray:
+    keys = pc.replace_substring_regex(pa.array(headings, pa.string()), r"[\s_.#-]+", "")
+    return matches(keys, f"^({_CELL_ANNOTATION_HEADING})$")
 
 
 def name_from_path(path: Path) -> str:
     """A file's name less its known suffix; where a tool chose the whole name, that of the folder around it."""
     for level in (path.absolute(), *path.absolute().parents):
         name = _FILE_SUFFIX.sub("", level.name, count=1)
-        if name and name != ".." and not _TOOL_FOLDER.fullmatch(name):
+        if name and name != ".." and not _TOOL_FOLDER.fullmatch(name) and "_gene_bc_matrices" not in level.parent.name:
             return name
     return path.name
 

@@ -11,8 +11,9 @@ from typing import TextIO
 
 import pyarrow as pa
 
-from techrep.errors import InputError
+from techrep.errors import InputError, first_few
 from techrep.io.fields import plain_text
+from techrep.runtime.progress import log
 
 COMMENT_MARKS = ("#", "```")
 MAX_LINE = 100_000_000
@@ -35,9 +36,7 @@ def open_text(path: Path, required: Sequence[str] = ()) -> Iterator[TextIO]:
     """Open UTF-8 text, compressed as its suffix says, or an Excel sheet as tab-separated text."""
     try:
         if is_workbook(path):
-            from techrep.io.workbook import sheet_as_text
-
-            yield io.StringIO(sheet_as_text(path, required))
+            yield io.StringIO(_sheet_as_text(path, required))
         else:
             with path.open("rb") as file, io.TextIOWrapper(_inflated(file, path), encoding="utf-8-sig") as stream:
                 yield stream
@@ -52,6 +51,26 @@ def open_text(path: Path, required: Sequence[str] = ()) -> Iterator[TextIO]:
 def _inflated(file: io.BufferedReader, path: Path) -> io.BufferedReader:
     codec = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
     return pa.input_stream(file, compression=codec) if codec else file
+
+
+def _sheet_as_text(path: Path, required: Sequence[str]) -> str:
+    """The first visible sheet with the required columns, or failing that with a table."""
+    from techrep.io.workbook import check_sheet_size, read_sheets  # only workbooks need openpyxl
+
+    sheets, wanted = read_sheets(path), set(map(heading_key, required))
+    tables = [name for name, rows in sheets.items() if sum(len(row) > 1 for row in rows) > 1]
+    fitting = [name for name in tables if any(wanted <= set(map(heading_key, r)) for r in sheets[name][:SAMPLE_LINES])]
+    chosen = fitting or tables or [name for name, rows in sheets.items() if any(rows)]
+    if not chosen:
+        return ""
+    if len(chosen) > 1:
+        log.warning("%s: reading the sheet %r, and not %s.", path, chosen[0], first_few(chosen[1:]))
+    text = io.StringIO()
+    width = max(map(len, sheets[chosen[0]]))
+    check_sheet_size(width * len(sheets[chosen[0]]), path)
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    writer.writerows(row + [""] * (width - len(row)) for row in sheets[chosen[0]])
+    return text.getvalue()
 
 
 def is_workbook(path: Path) -> bool:

@@ -1,11 +1,8 @@
-"""An Excel sheet as tab-separated text."""
+"""The text that a user sees in an Excel workbook."""
 
-import csv
-import io
 import re
 import warnings
 import zipfile
-from collections.abc import Sequence
 from contextlib import closing
 from datetime import datetime, time
 from pathlib import Path
@@ -13,17 +10,15 @@ from typing import Any
 
 import openpyxl
 
-from techrep.errors import InputError, first_few
-from techrep.io.text import SAMPLE_LINES, filled_width, heading_key
-from techrep.runtime.progress import log
+from techrep.errors import InputError
 from techrep.runtime.resources import size_text
 
 MAX_UNPACKED = 10**9
 MAX_SHEET_CELLS = 20_000_000
 
 
-def sheet_as_text(path: Path, required: Sequence[str]) -> str:
-    """The first visible sheet with the required columns, or failing that with a table."""
+def read_sheets(path: Path) -> dict[str, list[list[str]]]:
+    """The rows of each visible sheet, each up to its last filled cell."""
     try:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
@@ -41,21 +36,7 @@ def sheet_as_text(path: Path, required: Sequence[str]) -> str:
         raise
     except Exception as error:
         raise InputError(f"{path}: this is not a readable Excel workbook ({error}).") from error
-
-    wanted = set(map(heading_key, required))
-    tables = [name for name, rows in sheets.items() if sum(len(row) > 1 for row in rows) > 1]
-    fitting = [name for name in tables if any(wanted <= set(map(heading_key, r)) for r in sheets[name][:SAMPLE_LINES])]
-    chosen = fitting or tables or [name for name, rows in sheets.items() if any(rows)]
-    if not chosen:
-        return ""
-    if len(chosen) > 1:
-        log.warning("%s: reading the sheet %r, and not %s.", path, chosen[0], first_few(chosen[1:]))
-    text = io.StringIO()
-    width = max(map(len, sheets[chosen[0]]))
-    _check_size(width * len(sheets[chosen[0]]), path)
-    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    writer.writerows(row + [""] * (width - len(row)) for row in sheets[chosen[0]])
-    return text.getvalue()
+    return sheets
 
 
 def _rows(sheet: Any, path: Path) -> list[list[str]]:
@@ -63,13 +44,15 @@ def _rows(sheet: Any, path: Path) -> list[list[str]]:
     rows, size = [], 0
     for cells in sheet.iter_rows():
         size += max(len(cells), 10)
-        _check_size(size, path)
+        check_sheet_size(size, path)
         row = [_shown(cell) for cell in cells]
-        rows.append(row[: filled_width(row)])
+        while row and not row[-1]:
+            row.pop()
+        rows.append(row)
     return rows
 
 
-def _check_size(cells: int, path: Path) -> None:
+def check_sheet_size(cells: int, path: Path) -> None:
     if cells > MAX_SHEET_CELLS:
         raise InputError(f"{path}: a sheet spans more than the limit of {MAX_SHEET_CELLS:,} cells. Save it as CSV.")
 

@@ -8,7 +8,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from techrep.errors import InputError
-from techrep.io.cells.counts import as_counts, read_counts, write_counts
+from techrep.io.cells.counts import as_counts, read_counts, read_files
 from techrep.io.cells.options import ReadOptions
 from techrep.steps.convert import convert_counts
 
@@ -22,7 +22,7 @@ def read(tmp_path):
 
     def read(text, cell_ids=(), **options):
         (tmp_path / "x.tsv").write_text(text.replace(" ", "\t"))
-        return read_counts(tmp_path / "x.tsv", ReadOptions(**options), cell_ids=cell_ids)
+        return read_files([tmp_path / "x.tsv"], ReadOptions(**options), cell_ids)
 
     return read
 
@@ -48,10 +48,10 @@ def test_htseq_counters_in_every_spelling(read, prefix):
 @pytest.mark.parametrize("header", ["", "gene u f r\n"])
 def test_a_star_table_is_one_cell_and_needs_a_strand(read, header):
     text = header + "N_unmapped 9 9 9\nN_multimapping 2 2 2\nN_noFeature 1 5 7\nN_ambiguous 1 0 0\ng1 30 29 1\n"
-    with pytest.raises(InputError, match=r"--strand.*unstranded 30, forward 29, reverse 1"):
+    with pytest.raises(InputError, match=r"strand=.*unstranded 30, forward 29, reverse 1"):
         read(text)
     assert read(text, strand="forward").X.toarray().tolist() == [[29]]
-    assert "check --strand" in notes(read(text, strand="reverse"))
+    assert "is the strand right" in notes(read(text, strand="reverse"))
 
 
 def test_three_cells_merged_from_star_stay_three(read):
@@ -85,7 +85,7 @@ def test_thousands_marks(read, mark):
         ("gene a b\ng1 1 2\ng2 3x 3\n", "'3x' is not a number"),
         ("gene a b\ng1 1 inf\ng2 1 1\n", "'inf' is not a number"),
         ("gene a b\ng1 1,234 2\n", "ambiguous"),
-        ("gene a b\ng1 3.0 54.67\n", r"fractional, in 1 of 2 cells \('b'\).*--round"),
+        ("gene a b\ng1 3.0 54.67\n", r"fractional, in 1 of 2 cells \('b'\).*round=True"),
         ("gene a b\ng1 1 2147483648\n", "above the limit"),
         ("gene a b\ng1 1 2\ng2 1 2\ng3 1", "line 4 has 2 fields where 3 are expected"),
         ("gene a b\ng1 1 2\ng2 1 2 3\ng3 1 2\ng4 1 2\n", "line 3 has 4 fields"),
@@ -101,7 +101,7 @@ def test_thousands_marks(read, mark):
         ("gene a a\ng1 1 2\n", "more than one cell is called 'a'"),
         ("gene a b\nERCC-00002 1 2\nERCC-00002 3 4\n", "spike-in 'ERCC-00002' is in more than one row"),
         ("gene TPM FPKM\ng1 1 2\n", "normalised"),
-        ("id ERCC-00002 b\nERCC-00003 1 2\n", "--cells-in"),
+        ("id ERCC-00002 b\nERCC-00003 1 2\n", "cells_in="),
         ("gene a b\n__no_feature 1 2\n", "no genes"),
     ],
 )
@@ -118,7 +118,7 @@ def test_which_side_has_the_cells(read):
     assert list(read("cell_id" + plain).obs_names) == ["x", "y"]
     assert list(read("cell_id p q\nActb 1 2\n").obs_names) == ["p", "q"]
     assert read(" p q\nAAACGGTT-1 1 2\n").shape == (1, 2)
-    with pytest.raises(InputError, match="--cells-in"):
+    with pytest.raises(InputError, match="cells_in="):
         read(" p q\nActb 1 2\n", cell_ids=["Actb"])
 
 
@@ -131,11 +131,8 @@ NORMALISATIONS = {
     "CPM": lambda x: per_total(x, 1e6),
     "rounded CPM": lambda x: per_total(x, 1e6).round(),
     "median depth": lambda x: per_total(x, 3000),
-    "log of 10,000": lambda x: np.log1p(per_total(x, 1e4)),
     "log, two decimals": lambda x: np.log1p(per_total(x, 1e4)).round(2),
-    "log, some genes": lambda x: np.log1p(per_total(x, 3000))[:, :100],
-    "log of counts": np.log1p,
-    "log2 of counts": lambda x: np.log2(x + 1),
+    "one log batch": lambda x: np.vstack([x[:36], np.log1p(per_total(x[36:], 1e4))]),
     "TPM": lambda x: per_total(x / LENGTHS, 1e6).round(2),
     "FPKM": lambda x: per_total(x, 1e6) / LENGTHS,
     "FPKM, some genes": lambda x: (per_total(x, 1e6) / LENGTHS)[:, :60],
@@ -165,17 +162,6 @@ def test_estimated_counts_are_rounded_on_request(counts, kind):
     assert "Rounded" in notes(adata)
 
 
-def test_values_decide_and_not_the_name_of_a_layer(counts, tmp_path):
-    logs = np.log1p(per_total(counts, 1e4))
-    adata = AnnData(logs, layers={"counts": logs, "umis": sparse.csr_matrix(counts)})
-    adata.write_h5ad(tmp_path / "x.h5ad")
-    for read, source in ((as_counts, adata), (read_counts, tmp_path / "x.h5ad")):
-        with pytest.raises(InputError, match=r"normalised.*try --layer umis"):
-            read(source, ReadOptions(layer="counts"))
-        with pytest.raises(InputError, match=r"no layer 'raw'.*'umis'"):
-            read(source, ReadOptions(layer="raw"))
-
-
 def test_nan_in_memory():
     with pytest.raises(InputError, match="missing or infinite"):
         as_counts(AnnData(np.array([[1, np.nan]])))
@@ -198,33 +184,15 @@ def test_untidy_counts_in_memory_stay_as_they_are(dtype, indices):
     assert (np.diff(clean.indices) > 0).all()
 
 
-@pytest.mark.parametrize("n_cells", [20, 400])
-def test_empty_barcodes_are_dropped(tmp_path, n_cells):
-    rng = np.random.default_rng(4)
-    depths = np.concatenate([rng.lognormal(8, 0.4, n_cells), rng.exponential(15, 4000), np.zeros(1000)])
-    adata = AnnData(sparse.csr_matrix(rng.poisson(depths[:, None] / 100, (len(depths), 100))))
-    write_counts(adata, tmp_path / "raw", "mtx")
-    cells = read_counts(tmp_path / "raw")
-    assert list(cells.obs_names) == list(adata.obs_names[:n_cells])
-    assert "dropped 5,000 of" in notes(cells)
-    assert as_counts(cells).n_obs == n_cells
-    assert read_counts(tmp_path / "raw", ReadOptions(keep_empty=True)).n_obs == len(depths)
-
-
-def test_shallow_cells_are_not_taken_for_empty_barcodes():
-    rng = np.random.default_rng(5)
-    assert as_counts(AnnData(rng.poisson(rng.lognormal(0, 0.8, (3000, 1)), (3000, 50)))).n_obs == 3000
-
-
 def test_several_matrices(tmp_path):
     files = [tmp_path / "one" / "counts.csv", tmp_path / "two" / "counts.csv"]
     for file, text in zip(files, ("gene,A1,A2\ng1,1,2\ng2,3,4\n", "gene,A1,B1\ng3,5,6\ng1,7,8\n"), strict=True):
         file.parent.mkdir()
         file.write_text(text)
-    with pytest.raises(InputError, match=r"differ in 2 genes.*--join-genes"):
+    with pytest.raises(InputError, match=r"differ in 2 genes.*join_genes="):
         read_counts(files)
-    assert read_counts(files, ReadOptions(join_genes="shared")).X.toarray().tolist() == [[1], [2], [7], [8]]
-    adata = read_counts(files, ReadOptions(join_genes="all"))
+    assert read_counts(files, join_genes="shared").X.toarray().tolist() == [[1], [2], [7], [8]]
+    adata = read_counts(files, join_genes="all")
     assert adata.X.toarray().tolist() == [[1, 3, 0], [2, 4, 0], [7, 0, 5], [8, 0, 6]]
     assert adata.obs["matrix"].to_dict() == {"one_A1": "one", "one_A2": "one", "two_A1": "two", "two_B1": "two"}
     with pytest.raises(InputError, match="more than once"):

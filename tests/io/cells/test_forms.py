@@ -15,7 +15,6 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from scipy import sparse
 
 from techrep.io.cells.counts import FORMATS, as_counts, read_counts, write_counts
-from techrep.io.cells.options import ReadOptions
 
 CELLS = ["001", "AAAC-1", "NA", "c 4"]
 GENES = ["1-Mar", "Actb", "NA", "a,b", "empty", "ERCC1", "ERCC-00002"]
@@ -95,7 +94,7 @@ def star_files(folder):
         strands = pd.concat([TABLE[cell] + 1, TABLE[cell] * 0, TABLE[cell]], axis=1).to_csv(sep="\t", header=False)
         (folder / f"{cell}_ReadsPerGene.out.tab").write_text(f"N_unmapped\t9\t9\t9\nN_noFeature\t1\t2\t3\n{strands}")
         (folder / f"{cell}_SJ.out.tab").write_text("1\t2\t3\n")
-    return folder, ReadOptions(strand="reverse")
+    return folder, {"strand": "reverse"}
 
 
 @form
@@ -112,7 +111,7 @@ def salmon_folders(folder):
         (folder / cell).mkdir()
         table = pd.DataFrame({"Length": 9, "EffectiveLength": 8.5, "TPM": 0.5, "NumReads": TABLE[cell] + 0.01})
         table.to_csv(folder / cell / "quant.genes.sf", sep="\t", index_label="Name", float_format="%.3f")
-    return folder, ReadOptions(round=True)
+    return folder, {"round": True}
 
 
 @form
@@ -151,7 +150,7 @@ def loom(folder):
     with h5py.File(folder / "x.loom", "w") as file:
         file["matrix"], file["layers/spliced"] = COUNTS.T / 7, COUNTS.T.astype("u4")
         file["row_attrs/Gene"], file["col_attrs/CellID"] = np.array(GENES, dtype="S"), np.array(CELLS, dtype="S")
-    return folder / "x.loom", ReadOptions(layer="spliced")
+    return folder / "x.loom", {"layer": "spliced"}
 
 
 @form
@@ -159,7 +158,7 @@ def h5ad_layer(folder):
     adata = as_adata(np.log1p(COUNTS))
     adata.layers["counts"] = sparse.csr_matrix(COUNTS)
     adata.write_h5ad(folder / "x.h5ad")
-    return folder / "x.h5ad", ReadOptions(layer="counts")
+    return folder / "x.h5ad", {"layer": "counts"}
 
 
 @form
@@ -167,7 +166,7 @@ def h5ad_raw(folder):
     adata = as_adata(sparse.csr_matrix(COUNTS))
     adata.raw = adata
     adata[:, :3].copy().write_h5ad(folder / "x.h5ad")
-    return folder / "x.h5ad", ReadOptions(layer="raw")
+    return folder / "x.h5ad", {"layer": "raw"}
 
 
 @form
@@ -181,7 +180,7 @@ def two_matrices(folder):
 def spike_ins_apart_with_cells_in_another_order(folder):
     TABLE[:-1].to_csv(folder / "genes.csv")
     TABLE.iloc[-1:, ::-1].to_csv(folder / "spikes.csv")
-    return folder / "genes.csv", ReadOptions(spike_counts=folder / "spikes.csv")
+    return folder / "genes.csv", {"spike_counts": folder / "spikes.csv"}
 
 
 def assert_counts(adata, counts=COUNTS, cells=CELLS, genes=GENES):
@@ -195,7 +194,7 @@ def assert_counts(adata, counts=COUNTS, cells=CELLS, genes=GENES):
 @pytest.mark.parametrize("name", FORMS)
 def test_every_form_gives_the_same_counts(tmp_path, name):
     written = FORMS[name](tmp_path)
-    adata = read_counts(*written) if isinstance(written, tuple) else read_counts(written)
+    adata = read_counts(written[0], **written[1]) if isinstance(written, tuple) else read_counts(written)
     assert_counts(adata)
     write_counts(adata, tmp_path / "again.h5ad", "h5ad")
     assert_counts(read_counts(tmp_path / "again.h5ad"))
@@ -223,7 +222,7 @@ def test_written_counts_read_back_exactly(tmp_path_factory, format, counts, cell
     adata = as_counts(AnnData(counts, obs=pd.DataFrame(index=cells), var=pd.DataFrame(index=genes)))
     path = tmp_path_factory.getbasetemp() / f"round.{format}"
     write_counts(adata, path, format)
-    assert_counts(read_counts(path, ReadOptions(keep_empty=True)), counts, cells, genes)
+    assert_counts(read_counts(path, keep_empty=True), counts, cells, genes)
 
 
 def test_other_readers_understand_what_we_write(tmp_path):

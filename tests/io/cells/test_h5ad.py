@@ -8,7 +8,7 @@ import pytest
 from anndata import AnnData
 from scipy import sparse
 
-from techrep.io.cells.counts import read_counts
+from techrep.io.cells.counts import as_counts, read_counts
 from techrep.io.cells.features import gene_symbols
 from techrep.io.cells.hdf5 import read_whole_h5ad
 
@@ -132,3 +132,13 @@ def test_symbols_under_any_heading(heading):
     var = pd.DataFrame({"name": ids, heading: pd.Categorical(["CD3E", None])}, ids)
     assert list(gene_symbols(var)) == ["CD3E", ids[1]]
     assert list(gene_symbols(pd.DataFrame({"gene": ids}, ["CD3E", "LYZ"]))) == ["CD3E", "LYZ"]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_seuratdisks_counts_are_recovered_from_raw(tmp_path):
+    write_as_seuratdisk(tmp_path / "x.h5ad", COUNTS[:, :2] - 0.5, np.log1p(COUNTS * [[3.3], [7], [0.4]]))
+    as_anndata_reads_it = AnnData(COUNTS[:, :2] - 0.5)
+    as_anndata_reads_it.raw = AnnData(COUNTS, var={"_index": GENES})
+    for adata in (as_counts(as_anndata_reads_it), read_counts(tmp_path / "x.h5ad")):
+        assert (list(adata.var_names), adata.X.toarray().tolist()) == (GENES, COUNTS.tolist())
+    assert adata.obs["cluster"].tolist() == ["10", "1", "2"]

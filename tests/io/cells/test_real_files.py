@@ -10,7 +10,7 @@ from techrep.errors import InputError
 from techrep.io.cells.counts import as_counts, read_counts
 from techrep.io.cells.options import ReadOptions
 
-OPTIONS = ReadOptions(round=True, strand="forward")
+OPTIONS = {"round": True, "strand": "forward"}
 YEAST = "htseq/yeast_RNASeq_excerpt_with"
 # The lines above the numbers, and the columns with counts.
 TEXT = {
@@ -62,7 +62,7 @@ def test_text(formats, name):
     skipped, columns = TEXT[name]
     table = pd.read_csv(formats / name, sep="\t", header=None, skiprows=skipped, index_col=0, keep_default_na=False)
     table = table.loc[~table.index.str.match("__|N_"), columns]
-    adata = read_counts(formats / name, OPTIONS)
+    adata = read_counts(formats / name, **OPTIONS)
     assert list(adata.var_names) == list(table.index)
     np.testing.assert_array_equal(adata.X.toarray().T, table.round())
 
@@ -85,26 +85,26 @@ def test_hdf5(formats, name):
 def test_old_h5ad(formats):
     path = formats / "h5ad" / "anndata_v0.7.0.h5ad"
     expected = anndata.read_h5ad(path)
-    for layer, matrix in ((None, expected), ("raw", expected.raw)):
-        adata = read_counts(path, ReadOptions(layer=layer))
+    for layer, matrix in (("X", expected), ("raw", expected.raw)):
+        adata = read_counts(path, layer=layer)
         assert (adata.X != matrix.X).nnz == 0
         assert adata.obs.equals(expected.obs)
         assert adata.var.equals(matrix.var)
-    assert (as_counts(anndata.read_h5ad(path, backed="r")).X != expected.X).nnz == 0
+    assert (as_counts(anndata.read_h5ad(path, backed="r"), ReadOptions(layer="X")).X != expected.X).nnz == 0
     with pytest.raises(InputError, match="logarithms"):
-        read_counts(path.with_name("anndata_v0.5.0.h5ad"), ReadOptions(layer="raw", round=True))
+        read_counts(path.with_name("anndata_v0.5.0.h5ad"), layer="raw", round=True)
 
 
 def test_every_other_file_is_refused_with_its_cause(formats):
     names = {str(path.relative_to(formats)) for path in formats.rglob("*") if path.is_file()}
     for name in names - {*TEXT, *MARKET, *TWINS, "h5ad/anndata_v0.7.0.h5ad", "SOURCE.md"}:
         with pytest.raises(InputError, match=REFUSED.get(name, "goes with a Matrix Market matrix")):
-            read_counts(formats / name, OPTIONS)
+            read_counts(formats / name, **OPTIONS)
 
 
 def test_star_and_htseq_agree_on_the_same_reads(formats):
     star, htseq = (
-        read_counts(sorted((formats / "generated").glob(f"[1b]*.{suffix}")), OPTIONS)
+        read_counts(sorted((formats / "generated").glob(f"[1b]*.{suffix}")), **OPTIONS)
         for suffix in ("ReadsPerGene.out.tab", "htseq.txt")
     )
     assert list(star.obs_names) == ["1h1", "b1"]
@@ -119,4 +119,4 @@ def test_symbols_are_kept(formats):
 def test_whole_data_sets(shared, name):
     path = shared / "data" / "cells" / name / "counts.tsv.gz"
     expected = pd.read_csv(path, sep="\t", index_col=0).round().T
-    np.testing.assert_array_equal(read_counts(path, OPTIONS).X.toarray(), expected)
+    np.testing.assert_array_equal(read_counts(path, **OPTIONS).X.toarray(), expected)

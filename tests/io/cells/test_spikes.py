@@ -6,7 +6,6 @@ import pytest
 
 from techrep.errors import InputError
 from techrep.io.cells.counts import read_counts
-from techrep.io.cells.options import ReadOptions
 from techrep.io.cells.spikes import ercc_amounts, find_spikes, read_spike_amounts
 
 
@@ -57,7 +56,7 @@ def test_spike_ins_by_symbol_or_column():
 def test_rows_of_the_spike_file_are_spike_ins_whatever_their_names(tmp_path):
     (tmp_path / "genes.csv").write_text("gene,a,b\ng1,1,2\n")
     (tmp_path / "spikes.csv").write_text(",s1,s2\nb,3,4\na,5,6\n")
-    adata = read_counts(tmp_path / "genes.csv", ReadOptions(spike_counts=tmp_path / "spikes.csv"))
+    adata = read_counts(tmp_path / "genes.csv", spike_counts=tmp_path / "spikes.csv")
     assert adata.X.toarray().tolist() == [[1, 5, 6], [2, 3, 4]]
     assert find_spikes(adata.var)[0].tolist() == [False, True, True]
 
@@ -78,9 +77,9 @@ def test_the_built_in_table_is_the_vendors(shared, mix):
 
 
 def test_missing_settings_are_named(shared):
-    with pytest.raises(InputError, match="need --ercc-mix"):
+    with pytest.raises(InputError, match="need ercc_mix="):
         read_spike_amounts(shared / "data/ercc/cms_095046.txt", dilution=100, volume_nl=9)
-    with pytest.raises(InputError, match="need --ercc-dilution and --ercc-volume-nl"):
+    with pytest.raises(InputError, match="need ercc_dilution= and ercc_volume_nl="):
         read_spike_amounts(shared / "data/ercc/cms_095046.txt", mix=1)
 
 

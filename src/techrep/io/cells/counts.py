@@ -5,57 +5,103 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from anndata import AnnData
 from scipy import sparse
 
-from techrep.errors import InputError, first_few
+from techrep.errors import InputError, first_few, option
 from techrep.io.cells import features, hdf5
+from techrep.io.cells.companions import MATRIX
+from techrep.io.cells.droplets import without_empty_droplets, without_namesakes
 from techrep.io.cells.h5ad_writer import write_h5ad
 from techrep.io.cells.market import read_market, write_market
-from techrep.io.cells.merge import merge_parts, with_spike_counts
+from techrep.io.cells.merge import merge_inputs, with_spike_counts
 from techrep.io.cells.options import ReadOptions
+from techrep.io.cells.repeats import check_each_cell_once
 from techrep.io.cells.source_counts import SourceCounts
-from techrep.io.cells.sources import count_files, source_labels
-from techrep.io.cells.values import NotCountsError, as_whole_counts
+from techrep.io.cells.sources import HDF5_SUFFIXES, count_files, source_labels
 from techrep.io.fields import as_fields
+from techrep.io.names import EMPTY_DROPLETS
 from techrep.io.tables import joined_lines
 from techrep.runtime.progress import log
 
 FORMATS = ("h5ad", "mtx", "tsv")
 NOTES = "techrep_notes"
 _DEFAULTS = ReadOptions()
-_HDF5_SUFFIXES = (".h5ad", ".h5", ".hdf5", ".loom")
-_R_SUFFIXES = (".rds", ".rda", ".rdata", ".qs", ".h5seurat")
 _BESIDE_MATRIX = re.compile(r"(barcodes|features)\.tsv(\.gz)?|(Barcodes|Features)\.stats|Summary\.csv")
 _MOST_NOTES = 20
 _VALUES_AT_ONCE = 2**21
 
 
 def read_counts(
-    path: Path | str | Sequence[Path | str], options: ReadOptions = _DEFAULTS, *, cell_ids: Collection[str] = ()
+    path: Path | str | Sequence[Path | str],
+    *,
+    layer: str | None = None,
+    strand: str | None = None,
+    round: bool = False,
+    cells_in: str | None = None,
+    spike_counts: Path | str | None = None,
+    keep_empty: bool = False,
+    join_genes: str | None = None,
 ) -> AnnData:
     """Read files or folders as one data set of cells x genes, with X a canonical int32 CSR matrix.
 
-    `cell_ids` are names known to be cells; they show which way round a text matrix is.
-    What was dropped or changed is logged, and listed in uns["techrep_notes"].
+    What was dropped or changed is logged, and listed in uns["techrep_notes"]. uns["techrep_empty_droplets"] is the
+    number of empty droplets that were dropped.
+
+    Parameters
+    ----------
+    path
+        A file or folder in any supported form, or a list of them.
+    layer
+        The h5ad or loom layer with the counts: "X", "raw" for .raw, or a layer's name. By default they are found.
+    strand
+        "unstranded", "forward" or "reverse": the column of STAR's ReadsPerGene tables.
+    round
+        Round estimated counts, such as Salmon's or RSEM's.
+    cells_in
+        "rows" or "columns", for a text matrix whose names do not show where its cells are.
+    spike_counts
+        Spike-in counts in a file of their own, joined by cell name.
+    keep_empty
+        Keep the empty droplets of an unfiltered matrix.
+    join_genes
+        For files that differ in their genes: keep "all", with 0 where a file lacks one, or only the "shared".
     """
-    paths = [path] if isinstance(path, str | Path) else path
-    return read_files([Path(path) for path in paths], options, cell_ids)
+    paths = list(path) if isinstance(path, Sequence) and not isinstance(path, str) else [path]
+    for given in [*paths, *filter(None, [spike_counts])]:
+        if not isinstance(given, str | Path):
+            raise InputError(f"read_counts takes paths of files or folders, not a {type(given).__name__}.")
+    options = ReadOptions(
+        layer=layer,
+        strand=strand,
+        round=round,
+        cells_in=cells_in,
+        spike_counts=Path(spike_counts) if spike_counts else None,
+        keep_empty=keep_empty,
+        join_genes=join_genes,
+    )
+    return read_files([Path(path) for path in paths], options)
 
 
 def read_files(paths: Sequence[Path], options: ReadOptions, cell_ids: Collection[str] = ()) -> AnnData:
-    """`read_counts` for the steps. `cell_ids` are names known to be cells."""
-    return _finished(_read_all(list(paths), options, cell_ids), options)
+    """`read_counts` for the steps. `cell_ids` are known cells: they show a matrix's sides, and none is dropped."""
+    return _finished(_read_all(paths, options, cell_ids), options)
 
 
-def as_counts(adata: AnnData, options: ReadOptions = _DEFAULTS, source: str = "the AnnData") -> AnnData:
+def as_counts(
+    adata: AnnData, options: ReadOptions = _DEFAULTS, source: str = "the AnnData", cell_ids: Collection[str] = ()
+) -> AnnData:
     """What `read_counts` would give for this AnnData, which stays unchanged. The two may share their arrays."""
     if not isinstance(adata, AnnData):
         raise InputError(f"Counts must be an AnnData, not a {type(adata).__name__}.")
-    return _finished(_checked(hdf5.from_anndata(adata, options.layer, source), options, adata), options)
+    counts = hdf5.from_anndata(adata, options, source)
+    features.refuse_transposed(counts, cell_ids)
+    counts = counts if options.keep_empty else without_empty_droplets(counts, cell_ids)
+    return _finished(_each_cell_once(counts), options)
 
 
 def write_counts(adata: AnnData, path: Path | str, format: str) -> None:
@@ -71,62 +117,57 @@ def write_counts(adata: AnnData, path: Path | str, format: str) -> None:
         raise InputError(f"The format must be one of {first_few(FORMATS)}, not {format!r}.")
 
 
-def _read_all(paths: list[Path], options: ReadOptions, cell_ids: Collection[str]) -> SourceCounts:
+def _read_all(paths: Sequence[Path], options: ReadOptions, cell_ids: Collection[str]) -> SourceCounts:
     files = count_files(paths)
-    parts: list[SourceCounts] = []
-    for file in files:
-        part = _checked(_read_one(file, options, cell_ids, len(files) > 1), options, file)
+    labels, inputs = source_labels(files), list[SourceCounts]()
+    for file, label in zip(files, labels, strict=True):
+        counts = _read_one(file, options, cell_ids, len(files) > 1)
+        counts = counts if options.keep_empty else without_empty_droplets(counts, cell_ids, label)
         # Thousands of per-cell files then hold one list of genes between them.
-        parts.append(replace(part, var=parts[0].var) if parts and part.var.equals(parts[0].var) else part)
-    return parts[0] if len(parts) == 1 else merge_parts(parts, source_labels(files), options.join_genes)
+        inputs.append(replace(counts, var=inputs[0].var) if inputs and counts.var.equals(inputs[0].var) else counts)
+    if len(inputs) == 1:
+        return _each_cell_once(inputs[0])
+    return merge_inputs(without_namesakes(inputs, cell_ids), labels, options.join_genes)
 
 
 def _read_one(file: Path, options: ReadOptions, cell_ids: Collection[str], one_of_many: bool) -> SourceCounts:
-    if file.suffix.lower() in _HDF5_SUFFIXES:
-        return hdf5.read_hdf5(file, options.layer)
-    if file.suffix.lower() in _R_SUFFIXES:
-        raise InputError(f"{file}: this is an R object. Export its counts as h5ad, Matrix Market or text.")
-    if _BESIDE_MATRIX.fullmatch(file.name) or (file.name == "genes.tsv" and file.with_name("matrix.mtx").exists()):
+    if file.suffix.lower() in HDF5_SUFFIXES or h5py.is_hdf5(file):
+        counts = hdf5.read_hdf5(file, options)
+    elif _BESIDE_MATRIX.fullmatch(file.name) or (file.name == "genes.tsv" and file.with_name("matrix.mtx").exists()):
         raise InputError(f"{file}: this file goes with a Matrix Market matrix, and holds no counts. Give its folder.")
-    if options.layer not in (None, "X"):
-        raise InputError(f"{file}: --layer {options.layer} was given, but only h5ad and loom files have layers.")
-    if file.name.removesuffix(".gz").endswith(".mtx"):
-        return read_market(file)
-    from techrep.io.cells.text_counts import read_text_counts  # only text needs Numba
+    elif options.layer not in (None, "X"):
+        raise InputError(f"{file}: {option('layer', options.layer)} was given, but only h5ad and loom have layers.")
+    elif MATRIX.fullmatch(file.name):
+        counts = features.checked_genes(read_market(file, options.cells_in), options)
+    else:
+        from techrep.io.cells.text_counts import read_text_counts  # only text needs Numba
 
-    return read_text_counts(file, options, cell_ids, one_of_many=one_of_many)
-
-
-def _checked(part: SourceCounts, options: ReadOptions, origin: Path | AnnData) -> SourceCounts:
-    part = features.only_genes(features.with_clean_names(part))
-    if 0 in part.values.shape:
-        raise InputError(f"{part.source}: there are no {'genes' if len(part.obs) else 'cells'} in it.")
-    try:
-        part = as_whole_counts(part, rounding=options.round)
-    except NotCountsError as error:
-        if layers := [name for name in hdf5.layers_with_counts(origin) if name != (options.layer or "X")]:
-            raise InputError(
-                f"{error} There are whole numbers in {first_few(layers)}: try --layer {layers[0]}."
-            ) from None
-        raise
-    return part if options.keep_empty else features.without_empty_barcodes(part)
+        return features.checked_genes(read_text_counts(file, options, cell_ids, one_of_many=one_of_many), options)
+    features.refuse_transposed(counts, cell_ids)
+    return counts
 
 
-def _finished(part: SourceCounts, options: ReadOptions) -> AnnData:
-    part = features.with_unique_names(part)
+def _each_cell_once(counts: SourceCounts) -> SourceCounts:
+    notes = check_each_cell_once(counts.values, counts.obs.index, [counts.source], [len(counts.obs)])
+    return replace(counts, notes=(*counts.notes, *notes))
+
+
+def _finished(counts: SourceCounts, options: ReadOptions) -> AnnData:
+    counts = features.with_unique_names(counts)
     if options.spike_counts is not None:
         plain = ReadOptions(strand=options.strand, round=options.round, keep_empty=True)
-        spikes = _read_all([Path(options.spike_counts)], plain, part.obs.index)
+        spikes = _read_all([Path(options.spike_counts)], plain, counts.obs.index)
         if not spikes.var.index.is_unique:
             repeated = spikes.var.index[spikes.var.index.duplicated()]
             raise InputError(f"{spikes.source}: the spike-in {first_few(repeated.unique())} is in more than one row.")
-        part = with_spike_counts(part, spikes)
-    notes = list(dict.fromkeys(part.notes))
+        counts = with_spike_counts(counts, spikes)
+    notes = list(dict.fromkeys(counts.notes))
     for note in notes[:_MOST_NOTES]:
-        log.warning("%s: %s", part.source, note)
+        log.warning("%s: %s", counts.source, note)
     if len(notes) > _MOST_NOTES:
-        log.warning("%s: %d more notes like these.", part.source, len(notes) - _MOST_NOTES)
-    return AnnData(part.values, obs=part.obs, var=part.var, uns={NOTES: notes})
+        log.warning("%s: %d more notes like these.", counts.source, len(notes) - _MOST_NOTES)
+    uns = {NOTES: notes, EMPTY_DROPLETS: counts.empty_droplets}
+    return AnnData(counts.values, obs=counts.obs, var=counts.var, uns=uns)
 
 
 def _write_tsv(adata: AnnData, path: Path) -> None:

@@ -47,6 +47,12 @@ def declared_bytes(*nodes: Any) -> int:
     return total
 
 
+def matrix_shape(matrix: Any) -> tuple[int, ...]:
+    """Of a matrix in memory or in a file."""
+    in_file = isinstance(matrix, h5py.Group)
+    return tuple(map(int, matrix.attrs.get("shape", matrix.attrs.get("h5sparse_shape")) if in_file else matrix.shape))
+
+
 def read_element(node: Any, notes: list[str]) -> Any:
     """Any element. Of a table or a mapping, the members that can be read."""
     if isinstance(node, h5py.Group) and "_index" in node.attrs:

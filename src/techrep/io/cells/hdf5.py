@@ -1,8 +1,9 @@
 """Counts in HDF5 files (h5ad, loom and Cell Ranger's), and in an AnnData in memory."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,24 +15,33 @@ from anndata import AnnData
 from scipy import sparse
 
 from techrep.errors import InputError, first_few
-from techrep.io.cells.h5ad_elements import declared_bytes, optional, read_element, read_frame
+from techrep.io.cells.choice import best_counts
+from techrep.io.cells.h5ad_elements import declared_bytes, matrix_shape, optional, read_element, read_frame
+from techrep.io.cells.options import ReadOptions
 from techrep.io.cells.source_counts import SourceCounts, named
+from techrep.io.cells.sources import refuse_other_format
 from techrep.io.limits import check_declared_size
+from techrep.io.names import EMPTY_DROPLETS
 from techrep.runtime.progress import log
 from techrep.runtime.resources import require_memory
 
 _VALUES_AT_ONCE = 2**23
-_SAMPLE = 100_000
 _LOOM_CELL_IDS = ("CellID", "obs_names", "_index", "cell_id", "cell_names", "barcode", "index")
 _LOOM_GENE_IDS = ("Accession", "var_names", "_index", "id", "gene_id", "Gene", "gene_names", "index")
 
 
-def read_hdf5(path: Path, layer: str | None) -> SourceCounts:
+def read_hdf5(path: Path, options: ReadOptions) -> SourceCounts:
+    """Checked counts. The contents decide the format, and not the name."""
     with _open(path) as file:
+        refuse_other_format(path, "h5mu" if "mod" in file else "h5seurat" if "assays" in file else "h5")
+        matrices = {"X": file.get("X", file.get("matrix")), "raw": file.get("raw/X", file.get("raw.X"))}
+        matrices.update(layers.items() if isinstance(layers := file.get("layers"), h5py.Group) else ())
+        matrices = {name: node for name, node in matrices.items() if getattr(node, "shape", node) is not None}
         if "obs" in file and "var" in file:
-            return _read_h5ad(file, path, layer)
+            counts = best_counts(matrices, lambda name: _read_h5ad(matrices[name], path), options, path)
+            return _with_earlier_drops(counts, file.get("uns"))
         if "row_attrs" in file and "col_attrs" in file:
-            return _read_loom(file, path, layer)
+            return best_counts(matrices, lambda name: _read_loom(matrices[name], path), options, path)
         groups = [group for group in file.values() if isinstance(group, h5py.Group) and "indptr" in group]
         if not groups:
             raise InputError(
@@ -41,8 +51,7 @@ def read_hdf5(path: Path, layer: str | None) -> SourceCounts:
             raise InputError(
                 f"{path}: it holds one matrix for each of the genomes {first_few(file)}. Give one's folder."
             )
-        _choose({"X": None}, layer, path)
-        return _read_cell_ranger(groups[0], path)
+        return best_counts({"X": groups[0]}, lambda _: _read_cell_ranger(groups[0], path), options, path)
 
 
 def read_whole_h5ad(path: Path | str) -> AnnData:
@@ -75,33 +84,31 @@ def _fill(mapping: Any, file: h5py.File, slot: str, notes: list[str]) -> None:
                 mapping[name] = members[name]
 
 
-def from_anndata(adata: AnnData, layer: str | None, source: str) -> SourceCounts:
-    name = _choose(_anndata_slots(adata), layer, source)
-    var = adata.raw.var if name == "raw" and name not in adata.layers else adata.var
-    return SourceCounts(
-        source, _as_csr(_anndata_slots(adata)[name], source), adata.obs.copy(), var.copy(), borrowed=True
-    )
+def from_anndata(adata: AnnData, options: ReadOptions, source: str) -> SourceCounts:
+    """Checked counts, which may share the AnnData's arrays."""
+    matrices = {"X": adata.X, "raw": None if adata.raw is None else adata.raw.X, **adata.layers}
+    matrices = {name: matrix for name, matrix in matrices.items() if name and matrix is not None}
+
+    def read(name: str) -> SourceCounts:
+        var = _raw_var(adata.raw.var, adata.var) if name == "raw" and name not in adata.layers else adata.var
+        return SourceCounts(source, _as_csr(matrices[name], source), adata.obs.copy(), var.copy(), borrowed=True)
+
+    return _with_earlier_drops(best_counts(matrices, read, options, source), adata.uns)
 
 
-def layers_with_counts(data: Path | AnnData) -> list[str]:
-    """The layers whose first values are whole numbers, to suggest when the chosen one holds no counts."""
-    if isinstance(data, AnnData):
-        return _whole(_anndata_slots(data))
-    with suppress(InputError), _open(data) as file:
-        return _whole(_file_slots(file))
-    return []
+def _with_earlier_drops(counts: SourceCounts, uns: Any) -> SourceCounts:
+    """The empty droplets that an earlier reading dropped still belong in the account."""
+    with suppress(KeyError, TypeError, ValueError):
+        return replace(counts, empty_droplets=int(np.asarray(uns[EMPTY_DROPLETS])))
+    return counts
 
 
-def _whole(slots: Mapping[str, Any]) -> list[str]:
-    def first_values(matrix: Any) -> np.ndarray:
-        if isinstance(matrix, h5py.Group):
-            return matrix["data"][:_SAMPLE]
-        rows = matrix[:20, :_SAMPLE]
-        return rows.data if sparse.issparse(rows) else np.asarray(rows)
-
-    samples = {name: first_values(matrix) for name, matrix in slots.items()}
-    numeric = {name: values for name, values in samples.items() if values.dtype.kind in "iuf" and values.any()}
-    return [name for name, values in numeric.items() if (np.abs(np.rint(values)) == values).all()]
+def _raw_var(raw: pd.DataFrame, var: pd.DataFrame) -> pd.DataFrame:
+    """The genes of .raw, with the marks and names that were added to var after it was set aside."""
+    var = var.loc[~var.index.duplicated(), var.columns.difference(raw.columns, sort=False)]
+    marks = var.select_dtypes(bool).reindex(raw.index, fill_value=False)
+    texts = var.loc[:, [kind.kind == "O" for kind in var.dtypes]].astype(str).reindex(raw.index, fill_value="")
+    return pd.concat([raw, marks, texts], axis=1)
 
 
 @contextmanager
@@ -110,61 +117,41 @@ def _open(path: Path) -> Iterator[h5py.File]:
         # The warnings are about old layouts and repeated names.
         with warnings.catch_warnings(action="ignore"), h5py.File(path, "r") as file:
             yield file
-    except InputError:
-        raise
+    except InputError as error:
+        raise error if str(path) in str(error) else type(error)(f"{path}: {error}") from None
     except Exception as error:  # h5py and anndata raise errors of every kind on a damaged file
         raise InputError(f"{path}: cannot read this HDF5 file, which may be damaged or cut short: {error}") from error
 
 
-def _anndata_slots(adata: AnnData) -> dict[str, Any]:
-    slots = {"X": adata.X, "raw": None if adata.raw is None else adata.raw.X, **adata.layers}
-    return {name: matrix for name, matrix in slots.items() if name and matrix is not None}
-
-
-def _file_slots(file: h5py.File) -> dict[str, Any]:
-    slots = {"X": file.get("X", file.get("matrix")), "raw": file.get("raw/X", file.get("raw.X"))}
-    slots.update(file.get("layers", {}).items())
-    return {name: node for name, node in slots.items() if node is not None}
-
-
-def _choose(slots: Mapping[str, Any], layer: str | None, source: object) -> str:
-    if (layer or "X") not in slots:
-        choices = f"Choose among {first_few(slots, 20)} with --layer." if slots else "It holds no values at all."
-        raise InputError(f"{source}: there is no {f'layer {layer!r}' if layer else 'matrix X'}. {choices}")
-    return layer or "X"
-
-
-def _read_h5ad(file: h5py.File, path: Path, layer: str | None) -> SourceCounts:
-    slots = _file_slots(file)
-    matrix = slots[_choose(slots, layer, path)]
-    notes: list[str] = []
-    var = file[matrix.name[:-1] + "var"] if matrix.name in ("/raw/X", "/raw.X") else file["var"]
-    stored = declared_bytes(matrix)
+def _read_h5ad(matrix: Any, path: Path) -> SourceCounts:
+    file, name, stored = matrix.file, matrix.name, declared_bytes(matrix)
     if isinstance(matrix, h5py.Dataset):
         check_declared_size(path, matrix.shape, 0)
     else:
         by_cell = matrix.attrs.get("encoding-type") == "csr_matrix"
-        shape = matrix.attrs.get("shape", matrix.attrs.get("h5sparse_shape"))
-        check_declared_size(path, tuple(map(int, shape)), stored * (1 if by_cell else 2))
+        check_declared_size(path, matrix_shape(matrix), stored * (1 if by_cell else 2))
         matrix = anndata.io.read_elem(matrix)
-    obs, var = read_frame(file["obs"], notes), read_frame(var, notes)
+    notes: list[str] = []
+    obs, var = read_frame(file["obs"], notes), read_frame(file["var"], notes)
+    if name in ("/raw/X", "/raw.X"):
+        var = _raw_var(read_frame(file[name.removesuffix("X") + "var"], notes), var)
     return SourceCounts(str(path), _as_csr(matrix, path), obs, var, tuple(notes))
 
 
-def _read_loom(file: h5py.File, path: Path, layer: str | None) -> SourceCounts:
-    slots = _file_slots(file)
-    matrix = slots[_choose(slots, layer, path)]
+def _read_loom(matrix: h5py.Dataset, path: Path) -> SourceCounts:
+    file = matrix.file
     declared_bytes(matrix)
-    check_declared_size(path, matrix.shape, declared_bytes(file["row_attrs"], file["col_attrs"]))
-    obs, var = (
-        _loom_table(file["col_attrs"], _LOOM_CELL_IDS, path),
-        _loom_table(file["row_attrs"], _LOOM_GENE_IDS, path),
-    )
-    return SourceCounts(str(path), _as_csr(matrix, path).T.tocsr(), obs, var)
+    check_declared_size(path, matrix.shape, 0)
+    notes: list[str] = []
+    obs = _loom_table(file["col_attrs"], _LOOM_CELL_IDS, matrix.shape[1], notes, path)
+    var = _loom_table(file["row_attrs"], _LOOM_GENE_IDS, matrix.shape[0], notes, path)
+    return SourceCounts(str(path), _as_csr(matrix, path).T.tocsr(), obs, var, tuple(notes))
 
 
-def _loom_table(group: h5py.Group, id_names: tuple[str, ...], path: Path) -> pd.DataFrame:
-    columns = {name: _values(node) for name, node in group.items() if getattr(node, "ndim", 0) == 1}
+def _loom_table(
+    group: h5py.Group, id_names: tuple[str, ...], length: int, notes: list[str], path: Path
+) -> pd.DataFrame:
+    columns = {name: values for name, values in read_element(group, notes).items() if np.shape(values) == (length,)}
     ids = next((name for name in id_names if name in columns), next(iter(columns)) if len(columns) == 1 else None)
     if ids is None:
         raise InputError(
@@ -178,17 +165,13 @@ def _read_cell_ranger(group: h5py.Group, path: Path) -> SourceCounts:
     n_features, n_cells = map(int, group["shape"][:])
     check_declared_size(path, (n_features, n_cells), declared_bytes(group))
     if "features" in group:
-        ids, symbols, kinds = (_values(group["features"][name]) for name in ("id", "name", "feature_type"))
-        var = named(ids, symbol=symbols, feature_types=kinds)
+        features = read_element(group["features"], [])
+        var = named(features["id"], symbol=features["name"], feature_types=features.get("feature_type", ""))
     else:  # Cell Ranger 1 and 2
-        var = named(_values(group["genes"]), symbol=_values(group["gene_names"]))
+        var = named(read_element(group["genes"], []), symbol=read_element(group["gene_names"], []))
     arrays = tuple(group[name][:] for name in ("data", "indices", "indptr"))
     matrix = sparse.csr_matrix(arrays, shape=(n_cells, n_features))
-    return SourceCounts(str(path), _as_csr(matrix, path), named(_values(group["barcodes"])), var)
-
-
-def _values(dataset: h5py.Dataset) -> np.ndarray:
-    return dataset.asstr("utf-8")[:] if h5py.check_string_dtype(dataset.dtype) else dataset[:]
+    return SourceCounts(str(path), _as_csr(matrix, path), named(read_element(group["barcodes"], [])), var)
 
 
 def _as_csr(matrix: Any, source: object) -> sparse.csr_matrix:

@@ -1,4 +1,4 @@
-"""Matrix Market folders, as Cell Ranger and STARsolo write them."""
+"""Matrix Market folders, as Cell Ranger, STARsolo, kallisto|bustools, alevin-fry and Parse write them."""
 
 import gzip
 import re
@@ -14,36 +14,49 @@ from anndata import AnnData
 from scipy import sparse
 
 from techrep.errors import InputError
-from techrep.io.cells.source_counts import SourceCounts, named
-from techrep.io.fields import as_fields, from_fields
+from techrep.io.cells.companions import find_companion, read_companion
+from techrep.io.cells.source_counts import SourceCounts
+from techrep.io.fields import as_fields
 from techrep.io.limits import check_declared_size
 from techrep.io.tables import joined_lines
-from techrep.io.text import is_id_heading, next_line, open_text, split_line
+from techrep.io.text import next_line, open_text
 
 WRITTEN_FILES = ("matrix.mtx.gz", "features.tsv.gz", "barcodes.tsv.gz")
+_CELLS_IN_ROWS = re.compile("cells_x_genes|quants_mat|cell_metadata")  # only a square matrix does not show it
 _LINES_AT_ONCE = 2**20
 _BYTES_PER_ENTRY = 28  # as triplets and as CSR
 
 
-def read_market(path: Path) -> SourceCounts:
+def read_market(path: Path, cells_in: str | None) -> SourceCounts:
     # SciPy's mmread reads 1.5 or 1e+05 as 1 under an "integer" banner, and crashes on some damaged files.
     with open_text(path) as stream:
         n_rows, n_columns, n_entries = _read_sizes(stream, path)
-        check_declared_size(path, (n_rows, n_columns), _BYTES_PER_ENTRY * n_entries)
-        cells, features = _read_names(path, ("barcodes",)), _read_names(path, ("features", "genes"))
-        cells, features = (_less_heading(lines, (n_rows, n_columns)) for lines in (cells, features))
-        if (len(features), len(cells)) not in ((n_rows, n_columns), (n_columns, n_rows)):
+        shape = n_rows, n_columns
+        check_declared_size(path, shape, _BYTES_PER_ENTRY * n_entries)
+        barcodes, features = find_companion(path, "barcodes"), find_companion(path, "features")
+        obs, var = read_companion(barcodes, shape), read_companion(features, shape, ("symbol", "feature_types"))
+        if (len(var), len(obs)) not in (shape, shape[::-1]):
             raise InputError(
-                f"{path}: the matrix is {n_rows:,} x {n_columns:,}, "
-                f"but the files beside it name {len(features):,} features and {len(cells):,} barcodes."
+                f"{path}: the matrix is {n_rows:,} x {n_columns:,}, but {features.name} and {barcodes.name} "
+                f"name {len(var):,} features and {len(obs):,} barcodes."
             )
-        rows, columns, values = _read_entries(stream, path, (n_rows, n_columns), n_entries)
-    places = (columns, rows) if (len(features), len(cells)) == (n_rows, n_columns) else (rows, columns)
-    matrix = sparse.csr_matrix((values, places), shape=(len(cells), len(features)))
-    var = named(_field(features, 0), symbol=_field(features, 1))
-    if any(kinds := _field(features, 2)):
-        var["feature_types"] = kinds
-    return SourceCounts(str(path), matrix, named(_field(cells, 0)), var)
+        if "feature_types" in var and var["feature_types"].str.isdigit().all() and not var.index.is_unique:
+            raise InputError(f"{path}: this matrix counts splice junctions, not genes. Give STARsolo's folder Gene.")
+        rows, columns, values = _read_entries(stream, path, shape, n_entries)
+    by_cell = len(obs) == n_rows
+    if n_rows == n_columns:
+        by_cell = cells_in == "rows" if cells_in else bool(_CELLS_IN_ROWS.search(f"{path.name} {barcodes.name}"))
+    cells, genes = (rows, columns) if by_cell else (columns, rows)
+    notes = []
+    symbols = features.with_suffix(".names.txt")  # of kallisto|bustools
+    if symbols.is_file() and len(listed := read_companion(symbols, shape)) == len(var):
+        var["symbol"] = listed.index
+    first = var.index[: len(var) // 3]
+    if len(first) and var.index.equals(first.append([first + "-U", first + "-A"])):
+        genes, var = genes % len(first), var.iloc[: len(first)]
+        notes.append("Added up alevin-fry's spliced, unspliced and ambiguous counts of each gene.")
+    matrix = sparse.csr_matrix((values, (cells, genes)), shape=(len(obs), len(var)))
+    return SourceCounts(str(path), matrix, obs, var, tuple(notes))
 
 
 def _read_sizes(stream: TextIO, path: Path) -> tuple[int, ...]:
@@ -85,26 +98,6 @@ def _read_entries(
         found = "more" if done > n_entries else f"only {done:,}: it is cut short"
         raise InputError(f"{path}: the file declares {n_entries:,} entries and holds {found}.")
     return places[0], places[1], values
-
-
-def _read_names(matrix: Path, stems: tuple[str, ...]) -> list[str]:
-    """The lines of the barcode or feature file, which shares any prefix of the matrix's name."""
-    prefix = re.sub(r"(matrix)?\.mtx(\.gz)?$", "", matrix.name)
-    names = [f"{start}{stem}.tsv{end}" for start in (prefix, "") for stem in stems for end in ("", ".gz")]
-    path = next((matrix.with_name(name) for name in names if matrix.with_name(name).is_file()), None)
-    if path is None:
-        raise InputError(f"{matrix}: there is no {names[0]} or {names[1]} beside it.")
-    with open_text(path) as stream:
-        return [line for line in iter(lambda: next_line(stream, path), "") if not line.isspace()]
-
-
-def _less_heading(lines: list[str], shape: tuple[int, int]) -> list[str]:
-    return lines[1:] if lines and len(lines) - 1 in shape and is_id_heading(lines[0].split()[0].strip('"')) else lines
-
-
-def _field(lines: list[str], at: int) -> list[str]:
-    rows = (split_line(line, "\t") if '"' in line else line.split("\t") for line in lines)
-    return from_fields(pa.array([row[at] if at < len(row) else "" for row in rows], pa.string())).to_pylist()
 
 
 def write_market(adata: AnnData, folder: Path) -> None:

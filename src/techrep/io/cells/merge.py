@@ -7,68 +7,80 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from techrep.errors import InputError, first_few
+from techrep.errors import InputError, first_few, option
 from techrep.io.cells.annotations import match_cells
+from techrep.io.cells.repeats import check_each_cell_once
 from techrep.io.cells.source_counts import SourceCounts
-from techrep.io.names import SPIKE_COLUMN
+from techrep.io.names import SPIKE_COLUMN, TOTAL_COLUMN
 from techrep.runtime.resources import require_memory
 
 
-def merge_parts(parts: Sequence[SourceCounts], labels: Sequence[str], join_genes: str | None) -> SourceCounts:
-    """Stack the cells of several parts, each known by its label."""
-    source = f"{parts[0].source} and {len(parts) - 1:,} more"
-    require_memory(sum(8 * part.values.nnz for part in parts), f"Joining {source}")
-    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
-    var = parts[0].var
-    for part in parts[1:]:
-        if not part.var.index.equals(var.index):
-            var = _joined_genes(var, part, parts[0], join_genes)
-    if any(len(part.var) != len(var) for part in parts):
+def merge_inputs(inputs: Sequence[SourceCounts], labels: Sequence[str], join_genes: str | None) -> SourceCounts:
+    """Stack the cells of several inputs, each known by its label."""
+    source = f"{inputs[0].source} and {len(inputs) - 1:,} more"
+    require_memory(sum(8 * counts.values.nnz for counts in inputs), f"Joining {source}")
+    notes = list(dict.fromkeys(note for counts in inputs for note in counts.notes))
+    var = inputs[0].var
+    shared = var.index
+    for counts in inputs[1:]:
+        if not counts.var.index.equals(var.index):
+            var = _joined_genes(var, counts, inputs[0], join_genes)
+        if not counts.var.index.equals(shared):
+            shared = shared[shared.isin(counts.var.index)]
+    if any(len(counts.var) != len(var) for counts in inputs):
         kept = "that all have" if join_genes == "shared" else "of all, with 0 where a file lacks one"
         notes.append(f"The files differ in their genes: kept the {len(var):,} {kept}.")
-    values = sparse.vstack([_in_gene_order(part, var.index) for part in parts], format="csr")
+    values = sparse.vstack([_in_gene_order(counts, var.index) for counts in inputs], format="csr")
 
-    obs = _stacked([part.obs for part in parts])
-    if any(len(part.obs) > 1 for part in parts):
-        origin = np.repeat(np.array(labels, dtype=object), [len(part.obs) for part in parts])
+    obs = _stacked([counts.obs for counts in inputs])
+    sizes = [len(counts.obs) for counts in inputs]
+    comparable = values if len(shared) == len(var) else values[:, np.flatnonzero(var.index.isin(shared))]
+    notes += check_each_cell_once(comparable, obs.index, [counts.source for counts in inputs], sizes)
+    if TOTAL_COLUMN in obs:
+        own = np.concatenate([counts.totals() for counts in inputs])
+        obs[TOTAL_COLUMN] = obs[TOTAL_COLUMN].where(obs[TOTAL_COLUMN].notna(), own)
+    if max(sizes) > 1:
+        origin = np.repeat(np.array(labels, dtype=object), sizes)
         obs["matrix"] = pd.Categorical(origin, categories=labels)
         if not obs.index.is_unique:
             obs.index = pd.Index(origin + "_" + obs.index.to_numpy(), dtype=object)
             notes.append(f"Cell names recur among the matrices, so each starts with its matrix's: {obs.index[0]!r}.")
     elif not obs.index.is_unique:
         obs.index = pd.Index(labels, dtype=object)
-    return SourceCounts(source, values, obs, var, tuple(notes))
+    return SourceCounts(
+        source, values, obs, var, tuple(notes), empty_droplets=sum(counts.empty_droplets for counts in inputs)
+    )
 
 
-def _joined_genes(var: pd.DataFrame, part: SourceCounts, first: SourceCounts, join_genes: str | None) -> pd.DataFrame:
-    ours, theirs = var.index, part.var.index
+def _joined_genes(var: pd.DataFrame, counts: SourceCounts, first: SourceCounts, join_genes: str | None) -> pd.DataFrame:
+    ours, theirs = var.index, counts.var.index
     for genes in (ours, theirs):
         if not genes.is_unique:
             raise InputError(
-                f"{part.source} and {first.source} list their genes differently, and cannot be joined by name "
+                f"{counts.source} and {first.source} list their genes differently, and cannot be joined by name "
                 f"because {first_few(genes[genes.duplicated()].unique())} is repeated."
             )
     shared = ours.isin(theirs)
     if not shared.any():
         raise InputError(
-            f"{part.source} ({first_few(theirs, 2)}) shares no gene with {first.source} ({first_few(ours, 2)})."
+            f"{counts.source} ({first_few(theirs, 2)}) shares no gene with {first.source} ({first_few(ours, 2)})."
         )
     if (unshared := ours.symmetric_difference(theirs)).size and join_genes is None:
         raise InputError(
-            f"{part.source} and {first.source} differ in {len(unshared):,} genes ({first_few(unshared, 3)}). If "
-            "neither is cut short, pass --join-genes all (a gene that a file lacks had no counts) or "
-            "--join-genes shared."
+            f"{counts.source} and {first.source} differ in {len(unshared):,} genes ({first_few(unshared, 3)}). If "
+            f"neither is cut short, pass {option('join_genes', 'all')} (a gene that a file lacks had no counts) or "
+            f"{option('join_genes', 'shared')}."
         )
-    return var[shared] if join_genes == "shared" else _stacked([var, part.var[~theirs.isin(ours)]])
+    return var[shared] if join_genes == "shared" else _stacked([var, counts.var[~theirs.isin(ours)]])
 
 
-def _in_gene_order(part: SourceCounts, genes: pd.Index) -> sparse.csr_matrix:
-    if part.var.index.equals(genes):
-        return part.values
-    places = genes.get_indexer(part.var.index)
-    kept = part.values[:, np.flatnonzero(places >= 0)]
+def _in_gene_order(counts: SourceCounts, genes: pd.Index) -> sparse.csr_matrix:
+    if counts.var.index.equals(genes):
+        return counts.values
+    places = genes.get_indexer(counts.var.index)
+    kept = counts.values[:, np.flatnonzero(places >= 0)]
     values = sparse.csr_matrix(
-        (kept.data, places[places >= 0][kept.indices], kept.indptr), shape=(len(part.obs), len(genes))
+        (kept.data, places[places >= 0][kept.indices], kept.indptr), shape=(len(counts.obs), len(genes))
     )
     values.sort_indices()
     return values

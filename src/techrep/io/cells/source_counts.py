@@ -17,9 +17,18 @@ class SourceCounts:
     var: pd.DataFrame
     notes: tuple[str, ...] = ()
     borrowed: bool = False  # the values belong to the caller, and must not be changed in place
+    empty_droplets: int = 0  # how many were dropped
+    knee: float = 0.0  # the total below which they were
 
     def noting(self, note: str) -> "SourceCounts":
         return replace(self, notes=(*self.notes, note))
+
+    def totals(self, features: np.ndarray | None = None) -> np.ndarray:
+        """Each cell's sum over all features, or those under a mask."""
+        # Weights of the values' own type spare a copy of them, but the sums must fit it.
+        fits = self.values.data.max(initial=0).item() * self.values.shape[1] < 2**31
+        weights = np.ones(self.values.shape[1], bool) if features is None else features
+        return self.values @ weights.astype(np.int32 if fits else np.int64)
 
     def with_cells(self, which: np.ndarray) -> "SourceCounts":
         return replace(self, values=self.values[which], obs=self.obs.iloc[which], borrowed=False)

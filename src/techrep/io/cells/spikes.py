@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from techrep.errors import InputError, first_few
+from techrep.errors import InputError, first_few, option
 from techrep.io import names
 from techrep.io.cells.ercc import ercc_concentrations
 from techrep.io.fields import is_missing, is_number
@@ -16,13 +16,14 @@ from techrep.io.text import heading_key, is_id_heading
 from techrep.runtime.progress import log
 
 MOLECULES_PER_ATTOMOLE = 602_214.076
+_SEPARATOR = re.compile(r"(?<![0-9])\.|\.(?![0-9])")  # between digits it matters: 1-11 is not 11-1
 _TRUE = frozenset({"true", "t", "yes", "y", "1", "1.0", "ercc", "sirv", "spike", "spikein", "spikeins"})
 _FALSE = frozenset({"false", "f", "no", "n", "0", "0.0", "gene", "endogenous", "geneexpression"})
 
 
 def ercc_amounts(mix: int | str | None, dilution: float | None, volume_nl: float | None) -> pd.Series:
     """Molecules per cell of the 92 ERCC spike-ins, for `volume_nl` nanolitres of a 1:`dilution` dilution."""
-    _require({"--ercc-mix": mix, "--ercc-dilution": dilution, "--ercc-volume-nl": volume_nl}, "The ERCC amounts")
+    _require({"ercc_mix": mix, "ercc_dilution": dilution, "ercc_volume_nl": volume_nl}, "The ERCC amounts")
     return _molecules(pd.Series(ercc_concentrations(_mix_number(mix))), dilution, volume_nl, "The ERCC amounts")
 
 
@@ -84,7 +85,7 @@ def find_spikes(
 
 def _spike_key(name: str) -> str:
     ercc = re.search(names.ERCC, name, re.IGNORECASE)
-    return f"ercc.{ercc[1]}" if ercc else re.sub(r"[-._ ]", ".", name.strip().casefold())
+    return f"ercc.{int(ercc[1])}" if ercc else _SEPARATOR.sub("", names.loose_key(name))
 
 
 def _spike_keys(ids: pd.Index, what: str) -> pd.Index:
@@ -133,7 +134,7 @@ def _amount_column(table: pd.DataFrame, mix: int | str | None, path: Path | str)
     concentrations = [name for name, key in keys.items() if re.search("conc|attomol|amol|fmol|mix[12]", key)]
     found = molecules or concentrations or [name for name in keys if is_number(table[name].iloc[0])]
     if len(found) > 1 and all(re.search("mix[12]", keys[name]) for name in found):
-        _require({"--ercc-mix": mix}, f"{path} has a column for each mix, so the amounts")
+        _require({"ercc_mix": mix}, f"{path} has a column for each mix, so the amounts")
         found = [name for name in found if f"mix{_mix_number(mix)}" in keys[name]]
     if len(found) != 1:
         raise InputError(
@@ -149,7 +150,7 @@ def _amount_column(table: pd.DataFrame, mix: int | str | None, path: Path | str)
 
 
 def _molecules(attomoles_per_ul: pd.Series, dilution: float | None, volume_nl: float | None, what: str) -> pd.Series:
-    _require({"--ercc-dilution": dilution, "--ercc-volume-nl": volume_nl}, what)
+    _require({"ercc_dilution": dilution, "ercc_volume_nl": volume_nl}, what)
     assert dilution is not None and volume_nl is not None
     if not 1 <= dilution < np.inf:
         raise InputError(f"The dilution must be 1 or more, such as 50000 for 1:50,000, not {dilution:g}.")
@@ -165,7 +166,7 @@ def _molecules(attomoles_per_ul: pd.Series, dilution: float | None, volume_nl: f
 
 
 def _require(settings: dict[str, object], what: str) -> None:
-    if missing := [flag for flag, value in settings.items() if value is None]:
+    if missing := [option(name) for name, value in settings.items() if value is None]:
         raise InputError(f"{what} need {' and '.join(missing)}.")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from techrep.errors import InputError, first_few
+from techrep.errors import InputError, first_few, option
 from techrep.io import names
 from techrep.io.cells.options import STRANDS, ReadOptions
 from techrep.io.cells.source_counts import SourceCounts, named
@@ -18,6 +18,8 @@ from techrep.io.text import heading_key, is_id_heading
 _ESTIMATES = ("expectedcount", "numreads", "estcounts")
 _NORMALISED = frozenset({"tpm", "fpkm", "rpkm", "cpm"})
 _COUNT_HEADINGS = frozenset({"count", "counts", "reads", "readcount", "readcounts", "rawcount", "rawcounts"})
+_ENOUGH_GENES = 100
+_SPARSE = 0.8  # of the genes, the share that a typical cell has
 _GDC_STRANDS = ["unstranded", "strandedfirst", "strandedsecond"]
 
 
@@ -27,20 +29,42 @@ def read_text_counts(path: Path, options: ReadOptions, cell_ids: Collection[str]
         raise InputError(f"{path}: this is featureCounts' summary. Give the table of counts beside it.")
     table = _without_totals(_cell_column(table, path, options))
     if _cells_are_rows(table, path, options, cell_ids):
-        return _from_cell_rows(table, path)
+        obs = named(table.rows).assign(**table.annotations)
+        counts = SourceCounts(str(path), sparse.csr_matrix(table.values), obs, named(table.columns), tuple(table.notes))
+        return _with_cell_annotations(counts.noting("The cells are in rows."), anywhere=True)
     if len(table.columns) == 1 and (one_of_many or heading_key(table.columns[0]) in _COUNT_HEADINGS):
         table = replace(table, columns=[names.name_from_path(path)])
     notes = list(table.notes)
     if not table.has_header and len(table.columns) > 1:
         notes.append(f"The table has no header, so its cells are named {first_few(table.columns, 2)}.")
-    if table.annotations:
-        notes.append(f"These columns are annotations, not cells: {first_few(table.annotations, 10)}.")
-    symbols = [text for name, text in table.annotations.items() if names.SYMBOL_HEADING.fullmatch(heading_key(name))]
-    if not table.has_header and "column_2" in table.annotations:
-        # htseq-count's first attribute is mostly gene_name. A column with few distinct values is something else.
-        symbols = [text for text in [table.annotations["column_2"]] if 2 * len(set(text)) > len(text)]
-    var = named(table.rows, symbol=symbols[0]) if symbols else named(table.rows)
-    return SourceCounts(str(path), sparse.csr_matrix(table.values.T.tocsr()), named(table.columns), var, tuple(notes))
+    values = sparse.csr_matrix(table.values.T.tocsr())
+    describes = _describe_genes(table, values)
+    if annotations := [*table.annotations, *_select(table.columns, describes)]:
+        notes.append(f"These columns are annotations, not cells: {first_few(annotations, 10)}.")
+    var = named(table.rows).assign(**table.annotations) if table.has_header else named(table.rows)
+    # htseq-count's first attribute is mostly gene_name. A column with few distinct values is something else.
+    if not table.has_header and 2 * len(set(symbols := table.annotations.get("column_2", []))) > len(symbols):
+        var["symbol"] = symbols
+    counts = SourceCounts(str(path), values, named(table.columns), var, tuple(notes))
+    return _with_cell_annotations(counts.with_cells(np.flatnonzero(~describes)) if describes.any() else counts)
+
+
+def _describe_genes(table: TextMatrix, by_column: sparse.csr_matrix) -> np.ndarray:
+    """The columns of numbers that are no cells. The layout cannot tell them, as GC is also the name of a gene."""
+    describes = names.matches(table.columns, r"^(gc|level|version|exons?|mean|average|basemean)$")
+    # featureCounts puts the attributes that it is asked for between Length and the alignment files.
+    if "Length" in table.annotations and (alignments := names.matches(table.columns, r"\.(bam|sam|cram)$")).any():
+        describes[: alignments.argmax()] = True
+    # A word, at the table's edge, above a number for every gene: no cell has that where the others lack many.
+    filled = np.diff(by_column.indptr) / len(table.rows)
+    if len(table.rows) >= _ENOUGH_GENES and np.median(filled) < _SPARSE:
+        wordy = ~names.matches(table.columns, f"[0-9]|{names.CELL_LIKE}")
+        describes |= _at_edges(describes | (wordy & (filled == 1)))
+    return describes if not describes.all() else ~describes
+
+
+def _at_edges(marked: np.ndarray) -> np.ndarray:
+    return np.logical_and.accumulate(marked) | np.logical_and.accumulate(marked[::-1])[::-1]
 
 
 def _cell_column(table: TextMatrix, path: Path, options: ReadOptions) -> TextMatrix:
@@ -51,12 +75,12 @@ def _cell_column(table: TextMatrix, path: Path, options: ReadOptions) -> TextMat
         if options.strand is None:
             totals = ", ".join(f"{strand} {total:,.0f}" for strand, total in zip(STRANDS, assigned, strict=False))
             raise InputError(
-                f"{path}: STAR counts each cell in three ways. Give the library's strand with --strand. "
+                f"{path}: STAR counts each cell in three ways. Give the library's strand with {option('strand')}. "
                 f"Reads in genes: {totals}."
             )
         column, note = STRANDS.index(options.strand), f"Took STAR's counts for the strand {options.strand!r}."
         if column and 4 * assigned[column] < assigned[3 - column]:
-            note += f" The strand {STRANDS[3 - column]!r} has over four times as many reads: check --strand."
+            note += f" The strand {STRANDS[3 - column]!r} has over four times as many reads: is the strand right?"
     elif estimates := [keys.index(key) for key in _ESTIMATES if key in keys]:
         by_transcript = path.name.removesuffix(".gz") == "quant.sf" or heading_key(table.corner) == "transcriptid"
         if by_transcript or names.matches(table.rows, names.TRANSCRIPT_LIKE).mean() > 0.5:
@@ -132,22 +156,18 @@ def _cells_are_rows(table: TextMatrix, path: Path, options: ReadOptions, cell_id
     if any(genes) or all(cells):
         raise InputError(
             f"{path}: the names do not show whether the cells are the rows ({first_few(table.rows, 3)}) or the columns "
-            f"({first_few(table.columns, 3)}). Say which with --cells-in."
+            f"({first_few(table.columns, 3)}). Say which with {option('cells_in')}."
         )
     return is_id_heading(table.corner) and heading_key(table.corner).startswith(("cell", "barcode", "well"))
 
 
-def _from_cell_rows(table: TextMatrix, path: Path) -> SourceCounts:
-    obs = named(table.rows).assign(**table.annotations)
-    part = SourceCounts(str(path), sparse.csr_matrix(table.values), obs, named(table.columns), tuple(table.notes))
-    part = part.noting("The cells are in rows.")
-    describes = np.array([names.is_cell_annotation_heading(name) for name in table.columns])
+def _with_cell_annotations(counts: SourceCounts, *, anywhere: bool = False) -> SourceCounts:
+    """Move numbers such as the batch from the genes to obs. Among rows of genes, they stand first or last."""
+    describes = names.are_cell_annotations(counts.var.index)
+    describes = describes if anywhere else _at_edges(describes)
+    obs = counts.obs.copy()
     for at in np.flatnonzero(describes):
-        obs[table.columns[at]] = [f"{value:.10g}" for value in table.values[:, [at]].toarray().ravel()]
+        obs[counts.var.index[at]] = [f"{value:.10g}" for value in counts.values[:, [at]].toarray().ravel()]
     if describes.any():
-        part = part.with_features(np.flatnonzero(~describes))
-    return (
-        part.noting(f"These columns are annotations, not genes: {first_few(obs.columns, 10)}.")
-        if obs.shape[1]
-        else part
-    )
+        counts = replace(counts.with_features(np.flatnonzero(~describes)), obs=obs)
+    return counts.noting(f"These are annotations, not genes: {first_few(obs.columns, 10)}.") if obs.shape[1] else counts

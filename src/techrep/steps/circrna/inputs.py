@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from techrep.errors import InputError, first_few, option
-from techrep.io.cells.values import _normalisation as normalisation_sign
+from techrep.io.cells.values import normalisation_sign
 from techrep.io.circrna.combine import add_rows, read_tool_files, select_columns
 from techrep.io.circrna.files import CircCounts, circ_counts_from_frame, companions, read_circ_counts
 from techrep.io.circrna.formats import ExonNumbersError

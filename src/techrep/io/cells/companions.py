@@ -1,0 +1,71 @@
+"""The lists of cells and genes that lie beside a Matrix Market file, under any tool's names."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+
+from techrep.errors import InputError, first_few
+from techrep.io.cells.source_counts import named
+from techrep.io.fields import from_fields
+from techrep.io.text import are_row_numbers, is_id_heading, next_line, open_text, split_line
+
+# The words in a list's name that say what it lists, the surest first.
+_WORDS = {
+    "barcodes": ("barcode", "cell", "colname", "col", "metadata", "meta", "obs"),
+    "features": ("feature", "gene", "rowname", "row", "var"),
+}
+_FILLERS = frozenset({"all", "name", "id", "list", "info", "tsv", "csv", "txt", "mtx", "gz", "bz2", "zst"})
+_LIST = re.compile(r"[^.].*\.(tsv|csv|txt|mtx_rows|mtx_cols)(\.gz|\.bz2|\.zst)?", re.IGNORECASE)
+MATRIX = re.compile(r"[^.].*\.mtx(\.gz|\.bz2|\.zst)?", re.IGNORECASE)
+
+
+def find_companion(matrix: Path, role: str) -> Path:
+    """The file of "barcodes" or "features" whose name has most of the matrix's, or else one that all matrices share."""
+    files = sorted(file for file in matrix.parent.iterdir() if file.is_file())
+    own, matrices = _words(matrix), [_words(file) for file in files if MATRIX.fullmatch(file.name) and file != matrix]
+    meanings = {word: kind for kind, words in _WORDS.items() for word in words}
+    if "quants_mat" in matrix.name:  # alevin has its cells in rows
+        meanings |= {"row": "barcodes", "col": "features"}
+    ranks = {}
+    for file in (file for file in files if _LIST.fullmatch(file.name)):
+        words = _words(file)
+        telling = [word for word in meanings if word in words - own]
+        if not telling or meanings[min(telling, key=("barcode", "feature", "gene", *meanings).index)] != role:
+            continue
+        stem = Counter({word: n for word, n in words.items() if word not in meanings and word not in _FILLERS})
+        if not stem <= own and any(stem <= other for other in matrices):
+            continue  # it is another sample's
+        shared, extra = (stem & own).total(), (words - own).keys() - {"tsv", "csv", "txt", "gz", "bz2", "zst"}
+        ranks[file] = (not stem <= own, -shared, list(meanings).index(telling[0]), len(extra))
+    best = [file for file, rank in ranks.items() if rank == min(ranks.values())]
+    if len({file.name.removesuffix(".gz").rsplit(".", 1)[0] for file in best}) != 1:
+        found = f"it could be any of {first_few(file.name for file in best)}" if best else "there is none"
+        raise InputError(f"{matrix}: the list of its {role} must lie beside it, with a name like {role}.tsv; {found}.")
+    return best[0]
+
+
+def read_companion(path: Path, lengths: tuple[int, int], headings: tuple[str, ...] = ()) -> pd.DataFrame:
+    """The names, with the columns that a header or else `headings` gives. `lengths` are the matrix's."""
+    separator = "," if ".csv" in path.name.lower() else "\t"
+    with open_text(path) as stream:
+        lines = [line for line in iter(lambda: next_line(stream, path), "") if not line.isspace()]
+    rows = [split_line(line, separator) if '"' in line else line.split(separator) for line in lines]
+
+    def column(at: int) -> list[str]:
+        return from_fields(pa.array([row[at] if at < len(row) else "" for row in rows], pa.string())).to_pylist()
+
+    header = [field.strip() for field in rows[0]] if len(rows) - 1 in lengths else []
+    from_r = header[:1] in (["x"], ["V1"]) and len(rows) not in lengths
+    if not (from_r or header[:1] in ([""], ["bc_wells"]) or any(map(is_id_heading, header))):
+        return named(column(0), **{name: texts for at, name in enumerate(headings, 1) if any(texts := column(at))})
+    rows = rows[1:]
+    ids = int(len(header) > 1 and not header[0] and are_row_numbers(column(0)))
+    return named(column(ids)).assign(**{name: column(at) for at, name in enumerate(header) if at > ids and name})
+
+
+def _words(file: Path) -> Counter[str]:
+    words = re.split(r"(matrix|barcode|feature|gene)s?|[\W_]+", file.name.casefold())
+    return Counter(word.removesuffix("s") if len(word) > 3 or word == "ids" else word for word in words if word)

@@ -1,0 +1,76 @@
+"""Cells that are given twice. Each would confirm its copy, and any cluster would seem more real than it is."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from techrep.errors import InputError
+
+_TELLING_GENES = 20  # cells with fewer can be identical by chance
+_COPIES_IN_A_ROW = 20
+_PROBES = 10
+_TELLING_ENTRIES = 100
+_MOST_EQUAL = 0.5  # of their non-zero counts, two cells of one type have about a quarter in common
+
+
+def check_each_cell_once(
+    values: sparse.csr_matrix, cells: pd.Index, sources: Sequence[str], sizes: Sequence[int]
+) -> list[str]:
+    """Stop if the sources, whose cells `values` holds in turn, repeat cells. Returns a note of any stray copies."""
+    origin = np.repeat(np.arange(len(sizes)), sizes)
+    n_genes = np.diff(values.indptr)
+    first = _first_identical(values)
+    copied = (first != np.arange(len(first))) & (n_genes > 0)
+    telling = copied & (n_genes >= _TELLING_GENES)
+    across = copied & (origin[first] != origin)
+    n_across = np.bincount(origin[across], minlength=len(sizes))
+    whole_input = (n_across > 1) & (n_across == np.bincount(origin[n_genes > 0], minlength=len(sizes)))
+    if (repeats := np.flatnonzero(across & (telling | whole_input[origin]))).size:
+        copy = repeats[0]
+        raise InputError(
+            f"{sources[origin[first[copy]]]} and {sources[origin[copy]]} hold the same cells: "
+            f"{n_across[origin[copy]]:,} have identical counts in both, such as {cells[first[copy]]!r} and "
+            f"{cells[copy]!r}. Give each cell once."
+        )
+    if max(sizes) > 1 and len(sizes) > 1:
+        _refuse_recounted(values, cells, origin, sources)
+    if not telling.any():
+        return []
+    copy = int(telling.argmax())
+    fault = (
+        f"{telling.sum():,} cells have exactly another's counts, as {cells[copy]!r} has those of {cells[first[copy]]!r}"
+    )
+    # Published data sets have scattered copies. A whole sample's lie together, unless the cells were sorted since.
+    in_a_row = np.diff(np.flatnonzero(np.concatenate([[True], ~copied, [True]]))).max() - 1
+    if in_a_row >= _COPIES_IN_A_ROW or telling.sum() > max(len(cells) / 5, 1):
+        raise InputError(f"{sources[origin[copy]]}: {fault}. Was a sample joined in twice? Give each cell once.")
+    return [f"{fault}."]
+
+
+def _first_identical(values: sparse.csr_matrix) -> np.ndarray:
+    """For each cell, the first with the same counts, found by two random sums that wrap around."""
+    unsigned = sparse.csr_matrix((values.data.view(np.uint32), values.indices, values.indptr), shape=values.shape)
+    sums = unsigned @ np.random.default_rng(0).integers(2**32, size=(values.shape[1], 2), dtype=np.uint32)
+    _, first, kind = np.unique(sums.view(np.uint64).ravel(), return_index=True, return_inverse=True)
+    return first[kind]
+
+
+def _refuse_recounted(values: sparse.csr_matrix, cells: pd.Index, origin: np.ndarray, sources: Sequence[str]) -> None:
+    """Plates share their cells' names, but not their counts. A matrix and its corrected form share both."""
+    n_genes, names = np.diff(values.indptr), pd.factorize(cells)[0]
+    table = pd.DataFrame({"name": names, "origin": origin, "row": np.arange(len(names))})
+    table = table[cells.duplicated(keep=False)].drop_duplicates(["name", "origin"])
+    deepest = table.iloc[np.argsort(-n_genes[table["row"]], kind="stable")]
+    for source, probes in deepest.groupby("origin").head(_PROBES).groupby("origin"):
+        pairs = probes.merge(table, on="name").query("origin_x != origin_y")
+        ours, theirs = values[pairs["row_x"].to_numpy()], values[pairs["row_y"].to_numpy()]
+        entries, unequal = (
+            np.bincount(pairs["origin_y"], np.diff(matrix.indptr)) for matrix in (ours.maximum(theirs), ours != theirs)
+        )
+        if (alike := np.flatnonzero((entries >= _TELLING_ENTRIES) & (unequal < (1 - _MOST_EQUAL) * entries))).size:
+            raise InputError(
+                f"{sources[source]} and {sources[alike[0]]} hold the same cells: those of one name have "
+                f"{1 - unequal[alike[0]] / entries[alike[0]]:.0%} of their counts in common. Give each cell once."
+            )
