@@ -38,7 +38,9 @@ _VALUES_AT_ONCE = 2**21
 
 def read_counts(
     path: Path | str | Sequence[Path | str],
+    options: ReadOptions | None = None,
     *,
+    cell_ids: Collection[str] = (),
     layer: str | None = None,
     strand: str | None = None,
     round: bool = False,
@@ -75,7 +77,7 @@ def read_counts(
     for given in [*paths, *filter(None, [spike_counts])]:
         if not isinstance(given, str | Path):
             raise InputError(f"read_counts takes paths of files or folders, not a {type(given).__name__}.")
-    options = ReadOptions(
+    options = options or ReadOptions(
         layer=layer,
         strand=strand,
         round=round,
@@ -84,7 +86,7 @@ def read_counts(
         keep_empty=keep_empty,
         join_genes=join_genes,
     )
-    return read_files([Path(path) for path in paths], options)
+    return read_files([Path(path) for path in paths], options, cell_ids)
 
 
 def read_files(paths: Sequence[Path], options: ReadOptions, cell_ids: Collection[str] = ()) -> AnnData:
