@@ -134,6 +134,9 @@ def test_per_cell_files(saved):
 def test_a_sample_joined_in_twice():
     with pytest.raises(InputError, match="30 cells have exactly another's counts"):
         as_counts(concat([*map(sample, range(9)), sample()], index_unique="-"))
+    with pytest.raises(InputError, match="joined in twice"):
+        as_counts(concat([sample(), sample()], index_unique="-")[np.arange(60).reshape(2, 30).T.ravel()])
+    assert as_counts(concat([sample()] * 5, index_unique="-")).uns["techrep_notes"][0].startswith("120 cells")
     stray = as_counts(concat([sample(), sample()[:1]], index_unique="-"))
     assert stray.n_obs == 31
     assert "'b-0-1' has those of 'b-0-0'" in stray.uns["techrep_notes"][0]

@@ -17,7 +17,8 @@ _WORDS = {
     "barcodes": ("barcode", "cell", "colname", "col", "metadata", "meta", "obs"),
     "features": ("feature", "gene", "rowname", "row", "var"),
 }
-_FILLERS = frozenset({"all", "name", "id", "list", "info", "tsv", "csv", "txt", "mtx", "gz", "bz2", "zst"})
+_FILLERS = ("all", "name", "id", "list", "info", "mtx")
+_SUFFIXES = re.compile(r"(\.(tsv|csv|txt))?(\.gz|\.bz2|\.zst)?$", re.IGNORECASE)
 _LIST = re.compile(r"[^.].*\.(tsv|csv|txt|mtx_rows|mtx_cols)(\.gz|\.bz2|\.zst)?", re.IGNORECASE)
 MATRIX = re.compile(r"[^.].*\.mtx(\.gz|\.bz2|\.zst)?", re.IGNORECASE)
 
@@ -25,23 +26,22 @@ MATRIX = re.compile(r"[^.].*\.mtx(\.gz|\.bz2|\.zst)?", re.IGNORECASE)
 def find_companion(matrix: Path, role: str) -> Path:
     """The file of "barcodes" or "features" whose name has most of the matrix's, or else one that all matrices share."""
     files = sorted(file for file in matrix.parent.iterdir() if file.is_file())
-    own, matrices = _words(matrix), [_words(file) for file in files if MATRIX.fullmatch(file.name) and file != matrix]
-    meanings = {word: kind for kind, words in _WORDS.items() for word in words}
+    own, meanings = _words(matrix), {word: kind for kind, words in _WORDS.items() for word in words}
     if "quants_mat" in matrix.name:  # alevin has its cells in rows
         meanings |= {"row": "barcodes", "col": "features"}
-    ranks = {}
+    stems, ranks = {}, {}
     for file in (file for file in files if _LIST.fullmatch(file.name)):
         words = _words(file)
-        telling = [word for word in meanings if word in words - own]
-        if not telling or meanings[min(telling, key=("barcode", "feature", "gene", *meanings).index)] != role:
-            continue
-        stem = Counter({word: n for word, n in words.items() if word not in meanings and word not in _FILLERS})
-        if not stem <= own and any(stem <= other for other in matrices):
-            continue  # it is another sample's
-        shared, extra = (stem & own).total(), (words - own).keys() - {"tsv", "csv", "txt", "gz", "bz2", "zst"}
-        ranks[file] = (not stem <= own, -shared, list(meanings).index(telling[0]), len(extra))
-    best = [file for file, rank in ranks.items() if rank == min(ranks.values())]
-    if len({file.name.removesuffix(".gz").rsplit(".", 1)[0] for file in best}) != 1:
+        extra = words - own
+        telling = [word for word in meanings if word in extra]
+        if telling and meanings[min(telling, key=("barcode", "feature", "gene", *meanings).index)] == role:
+            stems[file] = Counter({word: n for word, n in words.items() if word not in (*meanings, *_FILLERS)})
+            ranks[file] = (-(stems[file] & own).total(), list(meanings).index(telling[0]), len(extra))
+    if not (fitting := [file for file, stem in stems.items() if stem <= own]):
+        matrices = [_words(file) for file in files if MATRIX.fullmatch(file.name)]
+        fitting = [file for file, stem in stems.items() if not any(stem <= words for words in matrices)]
+    best = [file for file in fitting if ranks[file] == min(map(ranks.__getitem__, fitting))]
+    if len({_SUFFIXES.sub("", file.name) for file in best}) != 1:
         found = f"it could be any of {first_few(file.name for file in best)}" if best else "there is none"
         raise InputError(f"{matrix}: the list of its {role} must lie beside it, with a name like {role}.tsv; {found}.")
     return best[0]
@@ -67,5 +67,5 @@ def read_companion(path: Path, lengths: tuple[int, int], headings: tuple[str, ..
 
 
 def _words(file: Path) -> Counter[str]:
-    words = re.split(r"(matrix|barcode|feature|gene)s?|[\W_]+", file.name.casefold())
+    words = re.split(r"(matrix|barcode|feature|gene)s?|[\W_]+", _SUFFIXES.sub("", file.name).casefold())
     return Counter(word.removesuffix("s") if len(word) > 3 or word == "ids" else word for word in words if word)

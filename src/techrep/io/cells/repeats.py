@@ -42,9 +42,11 @@ def check_each_cell_once(
     fault = (
         f"{telling.sum():,} cells have exactly another's counts, as {cells[copy]!r} has those of {cells[first[copy]]!r}"
     )
-    # Published data sets have scattered copies. A whole sample's lie together, unless the cells were sorted since.
-    in_a_row = np.diff(np.flatnonzero(np.concatenate([[True], ~copied, [True]]))).max() - 1
-    if in_a_row >= _COPIES_IN_A_ROW or telling.sum() > max(len(cells) / 5, 1):
+    # Published data sets have scattered copies, and cells that are resampled on purpose recur more than twice.
+    # The cells of a sample that was joined in twice lie together, unless they were sorted since.
+    doubled = copied & (np.bincount(first)[first] == 2)
+    in_a_row = np.diff(np.flatnonzero(np.concatenate([[True], ~doubled, [True]]))).max() - 1
+    if (doubled & telling).sum() > (1 if in_a_row >= _COPIES_IN_A_ROW else max(len(cells) / 4, 1)):
         raise InputError(f"{sources[origin[copy]]}: {fault}. Was a sample joined in twice? Give each cell once.")
     return [f"{fault}."]
 

@@ -96,7 +96,7 @@ def _in_folder(folder: Path) -> list[Path]:
     if len(kinds) > 1:
         raise InputError(f"{folder} holds counts of more than one kind ({first_few(kinds)}). Name the files to read.")
     tables = [file for file in _listed(folder, "*") if _plain_name(file).lower().endswith(_TABLES)]
-    samples = [file for inner in sorted(folder.glob("[!.]*/")) for file in _tool_matrices(inner)]
+    samples = [file for inner in sorted(folder.glob("[!.]*/")) if not kinds for file in _tool_matrices(inner)]
     files = next(iter(kinds.values()), _one_for_each_sample(tables) or samples)
     if not files:
         for path in sorted(folder.iterdir()):
