@@ -25,11 +25,13 @@ ZEISEL = DATA / "cells/zeisel2015/counts.tsv.gz"
 
 
 def random_counts(n_cells, n_genes, density):
-    """A thousand random cells, repeated."""
+    """Blocks of a thousand random cells, in which the genes are moved on by one from block to block."""
     rng = np.random.default_rng(0)
     block = sparse.random(1000, n_genes, density, "csr", np.float32, rng, lambda n: rng.geometric(0.4, n))
     obs, var = (pd.DataFrame(index=[f"{kind}{at}" for at in range(n)]) for kind, n in (("c", n_cells), ("g", n_genes)))
-    return anndata.AnnData(sparse.vstack([block] * (n_cells // 1000), format="csr"), obs=obs, var=var)
+    blocks = (block[:, np.roll(np.arange(n_genes), step)].sorted_indices() for step in range(n_cells // 1000))
+    counts = sparse.vstack(list(blocks), format="csr")
+    return anndata.AnnData(counts, obs=obs, var=var)
 
 
 def random_labels():

@@ -123,7 +123,7 @@ def test_companions_under_any_tools_names(tmp_path, names, by_cell, n_genes):
 
 def test_lists_with_headers_bring_their_columns(tmp_path):
     market(tmp_path, "count_matrix.mtx", counts(0))
-    listing(tmp_path, "cell_metadata.csv", ["bc_wells,sample", *(f"{cell},001" for cell in CELLS)])
+    listing(tmp_path, "cell_metadata.csv", ["sample;bc_wells", *(f"001;{cell}" for cell in CELLS)])
     listing(tmp_path, "all_genes.csv", ["gene_id,gene_name,genome", *(f"{gene},S{gene},hg38" for gene in GENES)])
     adata = read_counts(tmp_path)
     assert (adata.obs["sample"].to_dict(), adata.var["symbol"]["g2"]) == (dict.fromkeys(CELLS, "001"), "Sg2")

@@ -10,7 +10,15 @@ import pyarrow as pa
 from techrep.errors import InputError, first_few
 from techrep.io.cells.source_counts import named
 from techrep.io.fields import from_fields
-from techrep.io.text import are_row_numbers, is_id_heading, next_line, open_text, split_line
+from techrep.io.text import (
+    SAMPLE_LINES,
+    are_row_numbers,
+    find_separator,
+    is_id_heading,
+    next_line,
+    open_text,
+    split_line,
+)
 
 # The words in a list's name that say what it lists, the surest first.
 _WORDS = {
@@ -49,9 +57,12 @@ def find_companion(matrix: Path, role: str) -> Path:
 
 def read_companion(path: Path, lengths: tuple[int, int], headings: tuple[str, ...] = ()) -> pd.DataFrame:
     """The names, with the columns that a header or else `headings` gives. `lengths` are the matrix's."""
-    separator = "," if ".csv" in path.name.lower() else "\t"
     with open_text(path) as stream:
         lines = [line for line in iter(lambda: next_line(stream, path), "") if not line.isspace()]
+    separator = find_separator(lines[:SAMPLE_LINES])
+    # A bare list of names may hold any character.
+    is_table = (headings or ".csv" in path.name.lower()) and all(separator in line for line in lines[:SAMPLE_LINES])
+    separator = separator if is_table and separator in ",;" else "\t"
     rows = [split_line(line, separator) if '"' in line else line.split(separator) for line in lines]
 
     def column(at: int) -> list[str]:
@@ -62,8 +73,11 @@ def read_companion(path: Path, lengths: tuple[int, int], headings: tuple[str, ..
     if not (from_r or header[:1] in ([""], ["bc_wells"]) or any(map(is_id_heading, header))):
         return named(column(0), **{name: texts for at, name in enumerate(headings, 1) if any(texts := column(at))})
     rows = rows[1:]
-    ids = int(len(header) > 1 and not header[0] and are_row_numbers(column(0)))
-    return named(column(ids)).assign(**{name: column(at) for at, name in enumerate(header) if at > ids and name})
+    columns = {name: column(at) for at, name in enumerate(header)}
+    if len(columns) > 1 and are_row_numbers(columns.get("", [])):
+        del columns[""]
+    ids = next((name for name, texts in columns.items() if len(set(texts)) == len(texts)), next(iter(columns)))
+    return named(columns.pop(ids)).assign(**{name: texts for name, texts in columns.items() if name})
 
 
 def _words(file: Path) -> Counter[str]:

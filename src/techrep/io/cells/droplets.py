@@ -15,6 +15,7 @@ from techrep.io.text import heading_key
 _MIN_BARCODES = 500  # more than a plate has wells
 _MAX_MEDIAN = 200
 _MAX_LOWER_QUARTILE = 30  # any filter leaves a floor above this, and droplets have none
+_N_ERCC = 92
 _OUTLIERS = 9  # a few clumps of cells must not set the knee
 # What tools record for every barcode, which does not make it a cell.
 _BOOKKEEPING = re.compile(r"matrix|barcodes?|.*(counts?|genes|umis?)(.*rna)?|(log1p|pct|percent|total|nfeature).*")
@@ -23,6 +24,8 @@ _BOOKKEEPING = re.compile(r"matrix|barcodes?|.*(counts?|genes|umis?)(.*rna)?|(lo
 def without_empty_droplets(counts: SourceCounts, cell_ids: Collection[str], label: str = "") -> SourceCounts:
     """Keep the barcodes above the knee, and all that are annotated or are among `cell_ids`, plain or after `label`."""
     if len(counts.obs) < _MIN_BARCODES or names.TOTAL_COLUMN in counts.obs:
+        return counts
+    if np.median(np.diff(counts.values.indptr)) > _MAX_MEDIAN + _N_ERCC:  # which spares the sums
         return counts
     totals = _gene_totals(counts)
     descending = np.sort(totals)[::-1]

@@ -22,7 +22,7 @@ def check_each_cell_once(
     origin = np.repeat(np.arange(len(sizes)), sizes)
     n_genes = np.diff(values.indptr)
     first = _first_identical(values)
-    copied = (first != np.arange(len(first))) & (n_genes > 0)
+    copied = first != np.arange(len(first))
     telling = copied & (n_genes >= _TELLING_GENES)
     across = copied & (origin[first] != origin)
     n_across = np.bincount(origin[across], minlength=len(sizes))
@@ -52,11 +52,18 @@ def check_each_cell_once(
 
 
 def _first_identical(values: sparse.csr_matrix) -> np.ndarray:
-    """For each cell, the first with the same counts, found by two random sums that wrap around."""
-    unsigned = sparse.csr_matrix((values.data.view(np.uint32), values.indices, values.indptr), shape=values.shape)
-    sums = unsigned @ np.random.default_rng(0).integers(2**32, size=(values.shape[1], 2), dtype=np.uint32)
-    _, first, kind = np.unique(sums.view(np.uint64).ravel(), return_index=True, return_inverse=True)
-    return first[kind]
+    """For each cell with counts, the first with the same, found by sums that wrap around."""
+    first, filled = np.arange(values.shape[0]), np.flatnonzero(np.diff(values.indptr))
+    # Plain sums are quick, and leave few cells for the random ones.
+    plain = [
+        np.add.reduceat(array, values.indptr[filled], dtype=array.dtype) for array in (values.indices, values.data)
+    ]
+    alike = filled[pd.DataFrame(dict(enumerate(plain))).duplicated(keep=False)]
+    weights = np.random.default_rng(0).integers(2**32, size=(values.shape[1], 2), dtype=np.uint32)
+    sums = values[alike].astype(np.uint32, copy=False) @ weights
+    _, firsts, kind = np.unique(sums.view(np.uint64).ravel(), return_index=True, return_inverse=True)
+    first[alike] = alike[firsts[kind]]
+    return first
 
 
 def _refuse_recounted(values: sparse.csr_matrix, cells: pd.Index, origin: np.ndarray, sources: Sequence[str]) -> None:
