@@ -14,7 +14,6 @@ import techrep
 from benchmarks.measuring import DATA
 from techrep.generate import generate_cells
 from techrep.io.cells.labels import Labels, column_name
-from techrep.io.cells.options import ReadOptions
 from techrep.steps.clusters.aggregate import aggregate
 from techrep.steps.clusters.dataset import as_dataset
 from techrep.steps.clusters.settings import AggregateSettings
@@ -23,7 +22,7 @@ REPLICATES = 100
 
 
 def zeisel():
-    adata = techrep.read_counts(DATA / "cells/zeisel2015/counts.tsv.gz", ReadOptions())
+    adata = techrep.read_counts(DATA / "cells/zeisel2015/counts.tsv.gz")
     # The report's cost hardly depends on the number of replicates.
     return techrep.robustness(adata, replicates=20, threads=1)
 

@@ -24,7 +24,6 @@ from benchmarks.measuring import TECHREP, named_parts, show
 from techrep.clustering import backspin, raceid2, sc3
 from techrep.clustering.parameters import BackSpinParameters, RaceId2Parameters, Sc3Parameters
 from techrep.io.cells.counts import read_counts, write_counts
-from techrep.io.cells.options import ReadOptions
 from techrep.io.cells.spikes import find_spikes
 from techrep.io.tables import read_table
 
@@ -33,7 +32,7 @@ CELL_LINES = ["mixology_celseq2_3cl", "mixology_dropseq_3cl"]
 
 @cache
 def load(name):
-    adata = read_counts(CELLS / name / "counts.tsv.gz", ReadOptions())
+    adata = read_counts(CELLS / name / "counts.tsv.gz")
     truth = read_table(CELLS / name / "cells.tsv").set_index("cell_id").label[adata.obs_names].to_numpy()
     return sparse.csr_array(adata.X)[:, ~find_spikes(adata.var)[0]], truth
 
@@ -125,7 +124,7 @@ def replicates():
 
     with tempfile.TemporaryDirectory() as folder:
         counts, model = Path(folder, "counts.h5ad"), Path(folder, "model.h5")
-        adata = read_counts(CELLS / "zeisel2015" / "counts.tsv.gz", ReadOptions())
+        adata = read_counts(CELLS / "zeisel2015" / "counts.tsv.gz")
         write_counts(adata[5::10].copy(), counts, "h5ad")
         seconds("fit", counts, "--out", model)
         common = ["cluster", counts, "--model", model, "--replicates", 100, "--threads", 1]

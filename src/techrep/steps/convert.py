@@ -15,7 +15,7 @@ def convert_counts(
     inputs: Sequence[Path], out: Path, reading: ReadOptions, *, overwrite: bool = False
 ) -> dict[str, int]:
     """Write the inputs as one matrix, in the format that `out` ends in, and return its size."""
-    from techrep.io.cells.counts import read_counts, write_counts
+    from techrep.io.cells.counts import read_files, write_counts
     from techrep.io.cells.market import WRITTEN_FILES
     from techrep.io.cells.sources import count_files
 
@@ -29,7 +29,7 @@ def convert_counts(
         raise InputError(f"{out} is a file, and Matrix Market output needs a folder.")
     if out.is_dir() and any(out.iterdir()) and not overwrite:
         raise already_there(out)
-    adata = read_counts(inputs, reading)
+    adata = read_files(inputs, reading)
     with atomic_path(out, overwrite=overwrite or format == "mtx") as scratch:
         write_counts(adata, scratch, format)
     return {"cells": adata.n_obs, "genes": adata.n_vars, "nonzeros": adata.X.nnz}

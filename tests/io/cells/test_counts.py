@@ -1,5 +1,8 @@
 """What the readers drop, what they refuse, and the troubles that users of other tools have reported."""
 
+import inspect
+from dataclasses import asdict
+
 import h5py
 import numpy as np
 import pandas as pd
@@ -272,3 +275,13 @@ def test_convert_loses_nothing(tmp_path):
     for out in ("old.tsv", "new.tsv.gz", "folder", "folder"):
         convert_counts([source], tmp_path / out, plain, overwrite=True)
         assert read_counts(tmp_path / out).X.toarray().tolist() == [[1], [2]]
+
+
+def test_every_reading_option_is_a_keyword_and_is_checked():
+    keywords = dict(inspect.signature(read_counts).parameters)
+    del keywords["path"]
+    assert {name: one.default for name, one in keywords.items()} == asdict(ReadOptions())
+    with pytest.raises(InputError, match="round= must be true or false"):
+        read_counts("x.tsv", round="no")
+    with pytest.raises(InputError, match="not a DataFrame"):
+        read_counts(pd.DataFrame())

@@ -74,6 +74,7 @@ def test_a_tools_folder_gives_its_filtered_matrix(tmp_path, layout):
         "outs/per_sample_outs/{}/count/sample_filtered_feature_bc_matrix",
         "{}/outs/filtered_gene_bc_matrices/hg19",
         "{}/counts_unfiltered",
+        "{0}/{0}.h5",
         "{}_filtered_feature_bc_matrix.h5",
     ],
 )

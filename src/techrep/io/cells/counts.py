@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 
 import h5py
@@ -26,6 +27,7 @@ from techrep.io.cells.sources import HDF5_SUFFIXES, count_files, source_labels
 from techrep.io.fields import as_fields
 from techrep.io.names import EMPTY_DROPLETS
 from techrep.io.tables import joined_lines
+from techrep.runtime.options import documents, grouped
 from techrep.runtime.progress import log
 
 FORMATS = ("h5ad", "mtx", "tsv")
@@ -36,11 +38,10 @@ _MOST_NOTES = 20
 _VALUES_AT_ONCE = 2**21
 
 
+@documents(ReadOptions)
 def read_counts(
     path: Path | str | Sequence[Path | str],
-    options: ReadOptions | None = None,
     *,
-    cell_ids: Collection[str] = (),
     layer: str | None = None,
     strand: str | None = None,
     round: bool = False,
@@ -51,42 +52,22 @@ def read_counts(
 ) -> AnnData:
     """Read files or folders as one data set of cells x genes, with X a canonical int32 CSR matrix.
 
-    What was dropped or changed is logged, and listed in uns["techrep_notes"]. uns["techrep_empty_droplets"] is the
-    number of empty droplets that were dropped.
-
     Parameters
     ----------
     path
         A file or folder in any supported form, or a list of them.
-    layer
-        The h5ad or loom layer with the counts: "X", "raw" for .raw, or a layer's name. By default they are found.
-    strand
-        "unstranded", "forward" or "reverse": the column of STAR's ReadsPerGene tables.
-    round
-        Round estimated counts, such as Salmon's or RSEM's.
-    cells_in
-        "rows" or "columns", for a text matrix whose names do not show where its cells are.
-    spike_counts
-        Spike-in counts in a file of their own, joined by cell name.
-    keep_empty
-        Keep the empty droplets of an unfiltered matrix.
-    join_genes
-        For files that differ in their genes: keep "all", with 0 where a file lacks one, or only the "shared".
+    {options}
+
+    Returns
+    -------
+    The counts. uns["techrep_notes"] lists what was dropped or changed, and uns["techrep_empty_droplets"] is the
+    number of empty droplets that were dropped.
     """
+    [options] = grouped(locals(), ReadOptions, apart=["path"])
     paths = list(path) if isinstance(path, Sequence) and not isinstance(path, str) else [path]
-    for given in [*paths, *filter(None, [spike_counts])]:
-        if not isinstance(given, str | Path):
-            raise InputError(f"read_counts takes paths of files or folders, not a {type(given).__name__}.")
-    options = options or ReadOptions(
-        layer=layer,
-        strand=strand,
-        round=round,
-        cells_in=cells_in,
-        spike_counts=Path(spike_counts) if spike_counts else None,
-        keep_empty=keep_empty,
-        join_genes=join_genes,
-    )
-    return read_files([Path(path) for path in paths], options, cell_ids)
+    if others := [given for given in paths if not isinstance(given, str | PathLike)]:
+        raise InputError(f"read_counts takes paths of files or folders, not a {type(others[0]).__name__}.")
+    return read_files(list(map(Path, paths)), options)
 
 
 def read_files(paths: Sequence[Path], options: ReadOptions, cell_ids: Collection[str] = ()) -> AnnData:

@@ -12,7 +12,9 @@ STRANDS = ("unstranded", "forward", "reverse")  # in the order of STAR's columns
 class ReadOptions(Options):
     """What a count file cannot say for itself."""
 
-    layer: str | None = declare(None, "The h5ad or loom layer that holds the counts; 'raw' is the h5ad's .raw.")
+    layer: str | None = declare(
+        None, "Where the counts are: X, raw or a layer's name. By default, where there are the most genes."
+    )
     strand: str | None = declare(
         None, "The library's strand, which picks the column of STAR's ReadsPerGene tables.", choices=STRANDS
     )
@@ -23,7 +25,7 @@ class ReadOptions(Options):
         choices=("rows", "columns"),
     )
     spike_counts: Path | None = declare(None, "Spike-in counts in a file of their own, joined by cell name.")
-    keep_empty: bool = declare(False, "Keep the empty barcodes of an unfiltered droplet matrix.")
+    keep_empty: bool = declare(False, "Keep the empty droplets of an unfiltered matrix.")
     join_genes: str | None = declare(
         None,
         "For files that differ in their genes: keep all, with 0 where a file lacks one, or only the shared.",

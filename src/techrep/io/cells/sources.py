@@ -96,7 +96,7 @@ def _in_folder(folder: Path) -> list[Path]:
     if len(kinds) > 1:
         raise InputError(f"{folder} holds counts of more than one kind ({first_few(kinds)}). Name the files to read.")
     tables = [file for file in _listed(folder, "*") if _plain_name(file).lower().endswith(_TABLES)]
-    samples = [file for inner in sorted(folder.glob("[!.]*/")) if not kinds for file in _tool_matrices(inner)]
+    samples = [file for inner in sorted(folder.glob("[!.]*/")) if not kinds for file in _of_sample(inner)]
     files = next(iter(kinds.values()), _one_for_each_sample(tables) or samples)
     if not files:
         for path in sorted(folder.iterdir()):
@@ -108,6 +108,11 @@ def _in_folder(folder: Path) -> list[Path]:
         shown = first_few(file.relative_to(folder) for file in others)
         log.warning("%s: reading %d of its files, and not %s.", folder, len(files), shown)
     return files
+
+
+def _of_sample(folder: Path) -> list[Path]:
+    files = [file for file in _listed(folder, "*") if file.suffix in HDF5_SUFFIXES and file.name != "result.h5ad"]
+    return _tool_matrices(folder) or _one_for_each_sample(files)
 
 
 def _tool_matrices(folder: Path) -> list[Path]:
