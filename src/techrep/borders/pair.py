@@ -1,0 +1,64 @@
+"""A sample of two clusters' cells, with the counts of the genes that vary most among them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from techrep.borders.cells import Cells
+from techrep.borders.variation import Variation, find_variation
+from techrep.kernels.dispersion import gene_spread
+from techrep.kernels.sparse import select_genes
+
+MAX_CELLS = 500
+# A large neighbour would otherwise decide which genes are variable.
+MAX_RATIO = 4
+MIN_SAMPLE = 60
+GENES = 1_000
+MIN_DETECTING_SHARE = 0.02
+
+
+@dataclass(frozen=True)
+class Pair:
+    sides: tuple[np.ndarray, np.ndarray]  # all cells that take part
+    within_batches: bool
+    sample: np.ndarray
+    second: np.ndarray  # whether each sampled cell is of the second side
+    batches: np.ndarray
+    depth: np.ndarray
+    size: np.ndarray  # the depth, less swayed by a few abundant genes
+    counts: np.ndarray  # dense
+    variation: Variation
+
+
+def sample_pair(cells: Cells, first: np.ndarray, second: np.ndarray, *, within_batches: bool) -> Pair:
+    """Within batches, only those that hold cells of both sides take part."""
+    chosen = first, second
+    if within_batches:
+        shared = np.intersect1d(cells.batches[first], cells.batches[second])
+        first, second = (side[np.isin(cells.batches[side], shared)] for side in (first, second))
+        chosen = _matched(cells, first, second), _matched(cells, second, first)
+    most = min(MAX_CELLS, max(MAX_RATIO * min(map(len, chosen)), MIN_SAMPLE))
+    sample = np.concatenate([side[:most] for side in chosen])
+    counts, depth = cells.of(sample), cells.depth[sample]
+    spread = gene_spread(counts, depth)
+    variation = find_variation(spread, depth, GENES, MIN_DETECTING_SHARE)
+    size = counts @ (1 / np.maximum(spread.dispersion, variation.fano))
+    return Pair(
+        (first, second),
+        within_batches,
+        sample,
+        np.arange(len(sample)) >= len(chosen[0][:most]),
+        cells.batches[sample] * within_batches,
+        depth.astype(np.float32),
+        (size * (depth.sum() / size.sum())).astype(np.float32),
+        select_genes(counts, variation.genes).astype(np.float32).toarray(),
+        variation,
+    )
+
+
+def _matched(cells: Cells, side: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Of each batch, no more cells than the other side's give something to compare with."""
+    batches = cells.batches[side]
+    allowed = np.bincount(cells.batches[other]) * max(MAX_RATIO, MIN_SAMPLE / len(other))
+    return side[pd.Series(batches).groupby(batches).cumcount().to_numpy() < allowed[batches]]

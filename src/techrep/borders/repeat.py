@@ -1,0 +1,54 @@
+"""What a second measurement of the same cells would do to a border."""
+
+import numpy as np
+from scipy.special import ndtr
+
+FITTED_CELLS = 2_000
+PRIOR_POINTS = 30
+PRIOR_ROUNDS = 50
+_CELLS_AT_ONCE = 50_000
+
+
+def crossing_chances(places: np.ndarray, variances: np.ndarray, second: np.ndarray, mode: float = 0.5) -> np.ndarray:
+    """Each cell's chance that a second measurement falls on the side of the border where its label is not.
+
+    The true places have a smooth prior, which is fitted to the measured ones with their technical `variances`.
+    """
+    fitted = slice(None, None, len(places) // FITTED_CELLS + 1)
+    border = _best_border(places[fitted], second[fitted])
+    low, high = np.quantile(places, [0.002, 0.998])
+    points = np.linspace(low, high, PRIOR_POINTS)
+    width = max((points[1] - points[0]) ** 2 / 4, 1e-12)
+
+    def likelihoods(chosen: slice) -> np.ndarray:
+        exponents = (places[chosen, None] - points) ** 2 / (2 * (variances[chosen, None] + width))
+        return np.exp(np.maximum(exponents.min(axis=1, keepdims=True) - exponents, -60))
+
+    seen = likelihoods(fitted)
+    pooled = _prior(seen)
+    own = np.array([_prior(seen[second[fitted] == side]) for side in (False, True)])
+    priors = pooled ** (1 - mode) * own**mode
+    above = []
+    for first in range(0, len(places), _CELLS_AT_ONCE):
+        chosen = slice(first, first + _CELLS_AT_ONCE)
+        posterior = likelihoods(chosen) * priors[second[chosen].astype(int)]
+        trust = width / (width + variances[chosen, None])
+        means = points + trust * (places[chosen, None] - points)
+        tails = ndtr((means - border) / np.sqrt((1 + trust) * variances[chosen, None] + 1e-18))
+        above.append((posterior * tails).sum(axis=1) / posterior.sum(axis=1))
+    return np.where(second, 1 - np.concatenate(above), np.concatenate(above)).clip(0, 1)
+
+
+def _prior(likelihoods: np.ndarray) -> np.ndarray:
+    prior = np.full(likelihoods.shape[1], 1 / likelihoods.shape[1])
+    for _ in range(PRIOR_ROUNDS if len(likelihoods) else 0):
+        prior = prior * (1 / (likelihoods @ prior) @ likelihoods) / len(likelihoods) + 1e-12
+    return prior
+
+
+def _best_border(places: np.ndarray, second: np.ndarray) -> float:
+    """The place between the sides' medians that leaves the fewest cells on the wrong side."""
+    start, end = np.median(places[~second]), np.median(places[second])
+    candidates = np.linspace(start, end, 41)
+    wrong = ndtr((candidates[:, None] - places) * np.where(second, 1, -1) / max(abs(end - start) / 10, 1e-9))
+    return float(candidates[wrong.sum(axis=1).argmin()])

@@ -1,0 +1,61 @@
+"""The genes that vary most among some cells, chosen without their labels, and the scale on which each is measured."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from techrep.kernels.dispersion import GeneSpread, most_variable
+
+MIN_DETECTING_CELLS = 3
+# This share of the genes, the least often detected, show the amplification of reads and little else.
+WEAK_SHARE = 0.25
+# Counts are damped from this many molecules above their expected value.
+BEND = 2.0
+MIN_WORTH = 0.05
+
+
+@dataclass(frozen=True)
+class Variation:
+    """If all cells were alike, a count of mean m would have the variance m * (fano + overdispersion * m)."""
+
+    genes: np.ndarray
+    share: np.ndarray  # of a cell's depth
+    fano: float
+    overdispersion: np.ndarray
+    worth: np.ndarray  # the share of the gene's variance that is not sampling
+
+    def deviation(self, expected: np.ndarray) -> np.ndarray:
+        return np.sqrt(expected * (self.fano + self.overdispersion * expected))
+
+    def bend(self, depth: np.ndarray, genes: np.ndarray | slice = slice(None)) -> np.ndarray:
+        return depth * self.share[genes] + BEND * self.fano
+
+    def levels(self, counts: np.ndarray, depth: np.ndarray, genes: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """Shares of the depth, damped so that no burst of one gene decides where a cell lies.
+
+        Small counts stay linear. Their logarithms would place a cell by its depth.
+        """
+        bend = self.bend(depth, genes)
+        return bend * np.log1p(counts / bend) / depth
+
+
+def find_variation(spread: GeneSpread, depth: np.ndarray, n_genes: int, detecting_share: float = 0.0) -> Variation:
+    eligible = spread.detected >= max(MIN_DETECTING_CELLS, detecting_share * len(depth))
+    fano = 1.0
+    if eligible.any():
+        weak = eligible & (spread.detected <= np.quantile(spread.detected[eligible], WEAK_SHARE))
+        # In a panel without weak genes, this is the spread of the quietest.
+        fano = max(float(np.median(spread.dispersion[weak])), 1.0)
+    molecules = GeneSpread(spread.detected, spread.totals / fano, spread.dispersion / fano)
+    genes = most_variable(molecules, eligible, len(depth), n_genes)
+    totals, excess = spread.totals[genes], np.maximum(spread.dispersion[genes] - fano, 0)
+    share, overdispersion, worth = np.array(
+        [totals / depth.sum(), excess * len(depth) / totals, np.maximum(excess / (excess + fano), MIN_WORTH)],
+        np.float32,
+    )
+    return Variation(genes, share, fano, overdispersion, worth)
+
+
+def row_of_each(counts: csr_array) -> np.ndarray:
+    return np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))
