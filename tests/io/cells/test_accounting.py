@@ -118,6 +118,18 @@ def test_two_inputs_with_the_same_cells_stop_the_run(saved, kind):
         read_counts(paths, join_genes="all")
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_whole_input_is_recognised_with_few_genes(saved, order):
+    paths = [saved(sample()[:, :9].copy(), "all"), saved(renamed(sample()[:5, :9]), "some")]
+    with pytest.raises(InputError, match="the same cells: 5 have"):
+        read_counts(paths[::order])
+
+
+def test_a_pathway_is_no_feature_type():
+    var = pd.DataFrame({"pathway": ["Gene expression", "Metabolism", "Metabolism", "Signalling"]}, list("abcd"))
+    assert as_counts(AnnData(np.eye(2, 4), var=var)).n_vars == 4
+
+
 def test_plates_with_the_same_wells_are_different_cells(saved):
     plates = [with_depths(np.full(30, 200), np.full(40, 0.5), seed=seed) for seed in range(3)]
     assert read_counts([saved(plate, f"plate{at}") for at, plate in enumerate(plates)]).n_obs == 210

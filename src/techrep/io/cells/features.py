@@ -121,18 +121,17 @@ def _only_genes(counts: SourceCounts) -> SourceCounts:
 
 def _of_other_type(column: pd.Series) -> np.ndarray:
     """Tools agree on the types, but not on their column's name, which some use for biotypes. So the values decide."""
-    if (
-        column.dtype.kind != "O"
-        or len((coded := pd.factorize(column.astype(str), use_na_sentinel=False))[1]) > _MOST_TYPES
-    ):
+    if column.dtype.kind != "O":
         return np.zeros(len(column), dtype=bool)
-    types = [heading_key(str(name)) for name in coded[1]]
+    codes, distinct = pd.factorize(column.astype(str), use_na_sentinel=False)
+    if not 0 < len(distinct) <= _MOST_TYPES:
+        return np.zeros(len(column), dtype=bool)
+    types = [heading_key(str(name)) for name in distinct]
     others = _OTHER_TYPES | _SHORT_OTHER_TYPES if _RNA_TYPES.intersection(types) else _OTHER_TYPES
-    if "geneexpression" in types:
-        others = frozenset(
-            name for name in types if name not in _RNA_TYPES and not is_missing(name) and "spike" not in name
-        )
-    return np.array([name in others for name in types], dtype=bool)[coded[0]]
+    # "Gene expression" is also one pathway among many.
+    if "geneexpression" in (types if others.intersection(types) else [types[np.bincount(codes).argmax()]]):
+        others = frozenset(name for name in types if not (name in _RNA_TYPES or is_missing(name) or "spike" in name))
+    return np.array([name in others for name in types])[codes]
 
 
 def _with_recorded_totals(counts: SourceCounts) -> SourceCounts:

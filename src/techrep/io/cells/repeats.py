@@ -25,13 +25,13 @@ def check_each_cell_once(
     copied = first != np.arange(len(first))
     telling = copied & (n_genes >= _TELLING_GENES)
     across = copied & (origin[first] != origin)
-    n_across = np.bincount(origin[across], minlength=len(sizes))
-    whole_input = (n_across > 1) & (n_across == np.bincount(origin[n_genes > 0], minlength=len(sizes)))
-    if (repeats := np.flatnonzero(across & (telling | whole_input[origin]))).size:
+    n_shared = np.bincount(origin[np.isin(first, first[across])], minlength=len(sizes))
+    whole_input = (n_shared > 1) & (n_shared == np.bincount(origin[n_genes > 0], minlength=len(sizes)))
+    if (repeats := np.flatnonzero(across & (telling | whole_input[origin] | whole_input[origin[first]]))).size:
         copy = repeats[0]
         raise InputError(
             f"{sources[origin[first[copy]]]} and {sources[origin[copy]]} hold the same cells: "
-            f"{n_across[origin[copy]]:,} have identical counts in both, such as {cells[first[copy]]!r} and "
+            f"{n_shared[origin[copy]]:,} have identical counts in both, such as {cells[first[copy]]!r} and "
             f"{cells[copy]!r}. Give each cell once."
         )
     if max(sizes) > 1 and len(sizes) > 1:

@@ -58,7 +58,7 @@ def _rules(settings: FitSettings) -> list[tuple[str, list[str]]]:
 
 
 def _has_value(obs: pd.DataFrame, column: str, values: list[str]) -> np.ndarray:
-    texts = annotation(obs, column, option("keep")).astype(str).str.strip()
+    texts = annotation(obs, column, "keep").astype(str).str.strip()
     kept = np.zeros(len(obs), bool)
     for value in values:
         same = texts.str.casefold() == value.casefold()
