@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 _on_command_line = False
 
@@ -25,6 +26,12 @@ def naming_source(source: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise type(error)(f"{source}: {error}") from None
+
+
+def check_type(name: str, value: object, kind: Any, wanted: str) -> None:
+    """For a Python argument that is no declared option."""
+    if not isinstance(value, kind):
+        raise InputError(f"{name} must be {wanted}, not {type(value).__name__}.")
 
 
 def first_few(names: Iterable[object], limit: int = 5) -> str:

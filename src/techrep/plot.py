@@ -1,9 +1,10 @@
 """The report's figures, from Python. `result` is what `techrep.robustness` or `techrep.glmm_de` returned."""
 
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from techrep.errors import InputError, first_few
+from techrep.errors import InputError, check_type, first_few
 from techrep.io.output import atomic_path
 from techrep.report.charts import Chart
 from techrep.report.circrna import content as circrna
@@ -56,6 +57,7 @@ def save(
     """Save one figure as PDF or SVG, by the ending of `path`. Another file there is replaced only with `overwrite`."""
     from techrep.report import to_matplotlib
 
+    check_type("path", path, str | PathLike, "a path")
     if Path(path).suffix[1:] not in FIGURE_FORMATS:
         raise InputError(f"{path}: end the name in .pdf or .svg. For other formats, use figure(...).savefig(path).")
     chart = _chart(result, name, contrast)
@@ -65,6 +67,7 @@ def save(
 
 def report(result: Result, path: Path | str, *, overwrite: bool = False) -> None:
     """Write the HTML report of a result that was computed without `outdir`."""
+    check_type("path", path, str | PathLike, "a path")
     page = _content(result).page(result, _content(result).drawn(result))
     with atomic_path(Path(path), overwrite=overwrite) as scratch:
         write_page(page, scratch)

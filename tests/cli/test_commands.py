@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import anndata
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -64,14 +65,18 @@ def test_result_h5ad_is_the_input_with_results(command, files, three_types):
     three_types.obsm["X_umap"] = three_types.X[:, :2].toarray()
     three_types.write_h5ad(files / "in.h5ad")
     keep = "--keep type=type_1 --keep type=type_2"
-    command(f"run in.h5ad --layer counts {keep} --replicates 3 --export-consensus --outdir out")
+    command(f"run in.h5ad --layer counts {keep} --replicates 3 --resolution 3 --export-consensus --outdir out")
     result = anndata.read_h5ad(files / "out" / "result.h5ad")
     assert (result.X != three_types.X).nnz == 0
     assert "X_umap" in result.obsm
     assert result.obs["techrep_score"].isna().tolist() == (three_types.obs["type"] == "type_3").tolist()
-    assert result.uns["techrep"]["k"] == 2
+    assert result.uns["techrep"]["k"] == result.obs["techrep_consensus"].nunique()
     assert len(pd.read_csv(files / "out" / "dropped_cells.tsv", sep="\t")) == 40
-    assert (files / "out" / "consensus.npy").stat().st_size == 128 + 4 * 110**2
+    labels = pd.read_csv(files / "out" / "labels.tsv", sep="\t").filter(regex="^r").to_numpy()
+    consensus = np.load(files / "out" / "consensus.npy")
+    assert consensus.dtype == np.float32
+    np.testing.assert_allclose(consensus, (labels[:, None] == labels).mean(axis=2), atol=1e-6)
+    assert 0 < np.mean((consensus > 0) & (consensus < 1)) < 1
 
 
 def test_several_resolutions_through_files(command, files):
@@ -202,3 +207,21 @@ def test_a_run_can_be_scored_again_in_its_own_folder(command, files):
     assert {name for path in files.glob("out/*_mqc.json") for name in json.loads(path.read_text())["data"]} == {"liver"}
     assert json.loads((files / "out" / "summary.json").read_text())["settings"]["aggregate"]["linkage"] == "complete"
     assert kept == {name: (files / "out" / name).read_bytes() for name in kept}
+
+
+def test_cluster_leaves_the_users_files_beside_its_table_alone(command, files):
+    command("fit counts.tsv --out model")
+    line = "cluster counts.tsv --model model --replicates 2 --threads 1 --out"
+    (files / "mine.json").write_text("{}")
+    assert "mine.json already exists" in command(f"{line} mine.tsv --overwrite", fails=True)
+    command(f"{line} x.tsv")
+    edited = (files / "x.tsv").read_text().replace("cell_1\t", "first\t")
+    (files / "x.tsv").write_text(edited)
+    assert "x.tsv already exists" in command(f"{line} x.tsv", fails=True)
+    assert ((files / "mine.json").read_text(), (files / "x.tsv").read_text()) == ("{}", edited)
+
+
+def test_a_label_table_that_lacks_cells_is_refused(command, files):
+    pd.read_csv("cells.tsv", sep="\t")[10:].assign(r1=1, r2=1)[["cell", "r1", "r2"]].to_csv("cut.csv", index=False)
+    assert "lacks 10 of the 150 cells" in command("aggregate cut.csv --counts counts.tsv --outdir out", fails=True)
+    assert not (files / "out").exists()

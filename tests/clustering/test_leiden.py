@@ -186,3 +186,19 @@ def test_a_cluster_of_shallow_cells_is_named():
 def test_a_method_past_its_size_refuses_and_names_one_that_scales():
     with pytest.raises(techrep.InputError, match=r"up to 10,000 cells.*leiden"):
         techrep.robustness(generate_cells([10_001], genes=30), method="backspin", noise="genes")
+
+
+def test_several_columns_can_be_integrated():
+    adata = generate_cells([160, 160], genes=600, seed=2)
+    rng, counts = np.random.default_rng(0), adata.X.toarray()
+    for column, period in (("plate", 2), ("donor", 4)):
+        adata.obs[column] = np.arange(adata.n_obs) % period < period // 2
+        counts[adata.obs[column]] = rng.binomial(counts[adata.obs[column]], np.where(rng.random(600) < 0.08, 0.4, 1))
+    adata.X = sparse.csr_matrix(counts)
+
+    def agreement(integrate):
+        found = techrep.robustness(adata, replicates=2, resolution=0.5, integrate=integrate, threads=1).cell_scores
+        return adjusted_rand_score(adata.obs["type"], found["original"])
+
+    assert max(agreement("plate"), agreement("donor")) < 0.7
+    assert agreement(["plate", "donor"]) == agreement("plate,donor") > 0.95

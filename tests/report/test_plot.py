@@ -6,6 +6,8 @@ from matplotlib import pyplot
 
 import techrep
 from techrep import InputError, plot
+from techrep.report import to_matplotlib
+from techrep.report.charts import Axis, Chart, Panel, Points
 
 matplotlib.use("agg")
 
@@ -63,3 +65,11 @@ def test_a_wrong_name_is_answered_with_the_right_ones(robustness, circrna, cells
         plot.save(circrna[0], "volcano", tmp_path / "volcano.png")
     with pytest.raises(InputError, match="not AnnData"):
         plot.names(cells[0])
+
+
+def test_dollar_signs_in_a_title_stay_text(tmp_path):
+    title = "KO against W $x_{$"
+    to_matplotlib.save(
+        Chart(title, "", [Panel(Axis(title), Axis(), [Points([1], [1], name=title)])]), tmp_path / "a.svg"
+    )
+    assert (tmp_path / "a.svg").read_text().count(f">{title}<") == 3

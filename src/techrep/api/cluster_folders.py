@@ -13,7 +13,7 @@ from techrep.steps.clusters.aggregate_files import aggregate_files
 from techrep.steps.clusters.checkpoint import Checkpoint
 from techrep.steps.clusters.dataset import Dataset
 from techrep.steps.clusters.result import Robustness
-from techrep.steps.clusters.results import MODEL_FILE, announce, result_files, write_results
+from techrep.steps.clusters.results import MODEL_FILE, SPIKES_FILE, announce, result_files, write_results
 from techrep.steps.clusters.run import Analysis
 from techrep.steps.clusters.settings import AggregateSettings
 from techrep.steps.settings import Computing
@@ -23,6 +23,7 @@ def run_into_folder(analysis: Analysis, outdir: Path, overwrite: bool) -> Robust
     """Finished replicates wait in the folder, so that a stopped run can go on."""
     of_labels, of_result = analysis.fingerprints()
     names = (*result_files(analysis.job.settings.resolution, analysis.scoring), MODEL_FILE, REPORT_FILE)
+    names += (SPIKES_FILE,) * bool(analysis.simulator.model.spikes)
     checkpoint = Checkpoint(outdir, of_labels)
     with ResultFolder(outdir, of_result, names, analysis.data.files, overwrite).publish() as scratch:
         result = analysis.run(checkpoint)

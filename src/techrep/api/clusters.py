@@ -10,14 +10,14 @@ from scipy.sparse import csr_array
 
 from techrep.api.cluster_folders import run_into_folder
 from techrep.clustering.parameters import BackSpinParameters, ClusterSettings, RaceId2Parameters, Sc3Parameters
-from techrep.errors import InputError
+from techrep.errors import check_type
 from techrep.io.cells.options import ReadOptions
 from techrep.noise.model import NoiseModel
 from techrep.runtime.options import documents, grouped
+from techrep.steps.clusters.annotated import annotate
 from techrep.steps.clusters.dataset import annotation, as_dataset, content_checksum
 from techrep.steps.clusters.fit import fit_model, load_known_noise
 from techrep.steps.clusters.result import Robustness
-from techrep.steps.clusters.results import annotate
 from techrep.steps.clusters.run import plan_analysis
 from techrep.steps.clusters.settings import (
     AggregateSettings,
@@ -243,5 +243,4 @@ def markers(
 
 
 def _check_model(model: object) -> None:
-    if not isinstance(model, NoiseModel):
-        raise InputError(f"model must be a noise model, from fit or load_model, not a {type(model).__name__}.")
+    check_type("model", model, NoiseModel, "a noise model, from fit or load_model")

@@ -1,5 +1,6 @@
 """A chart as a Matplotlib figure."""
 
+import textwrap
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -36,6 +37,7 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "techrep",
 }
 _LETTERS_ACROSS = 55
+_TITLE_LETTERS_PER_INCH = 10
 _SLANTED: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
 _UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 
@@ -46,7 +48,9 @@ def draw(chart: Chart, new_figure: Callable[..., Figure] = Figure) -> Figure:
     height = max(panel.height / PIXELS_PER_INCH if panel.height else 0.85 * width for panel in chart.panels)
     with matplotlib.rc_context(_STYLE):
         figure = new_figure(figsize=(columns * width, rows * height + 0.7), layout="constrained")
-        figure.suptitle(chart.title, fontweight="bold", fontsize=11, wrap=True)
+        # Matplotlib's own wrapping reads dollar signs as a formula, whatever the style says.
+        title = textwrap.fill(chart.title, int(_TITLE_LETTERS_PER_INCH * columns * width))
+        figure.suptitle(title, fontweight="bold", fontsize=11)
         handles: dict[str, Any] = {}
         for number, panel in enumerate(chart.panels, start=1):
             handles |= _draw_panel(figure.add_subplot(rows, columns, number), panel)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from techrep.errors import InputError
 from techrep.io.cells.options import ReadOptions
+from techrep.io.names import EMPTY_DROPLETS
 from techrep.io.output import already_there, atomic_path, protect_inputs
 from techrep.io.tables import read_table, write_table
 
@@ -32,7 +33,8 @@ def convert_counts(
     adata = read_files(inputs, reading)
     with atomic_path(out, overwrite=overwrite or format == "mtx") as scratch:
         write_counts(adata, scratch, format)
-    return {"cells": adata.n_obs, "genes": adata.n_vars, "nonzeros": adata.X.nnz}
+    size = {"cells": adata.n_obs, "genes": adata.n_vars, "nonzeros": adata.X.nnz}
+    return size | ({"empty_droplets": adata.uns[EMPTY_DROPLETS]} if adata.uns[EMPTY_DROPLETS] else {})
 
 
 def convert_table(source: Path, out: Path, *, overwrite: bool = False) -> dict[str, int]:

@@ -31,11 +31,6 @@ def annotate_cells(obs: pd.DataFrame, path: Path | str) -> pd.DataFrame:
     annotated = obs.copy()
     for name in table.columns.drop(ids):
         annotated[name] = table[name].to_numpy()[rows]
-        distinct = pd.Series(annotated[name].unique())
-        if len(distinct) < 1000 and (alike := distinct[distinct.str.casefold().duplicated(keep=False)]).size:
-            log.warning(
-                "%s: in %r, %s differ only in letter case, and count as different.", path, name, first_few(alike)
-            )
     return annotated
 
 

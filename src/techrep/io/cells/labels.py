@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from techrep.errors import InputError, first_few
-from techrep.io.fields import is_missing
+from techrep.io.fields import is_missing, plain_text
 from techrep.io.output import atomic_path, write_json
 from techrep.io.tables import read_table, write_table
 from techrep.io.text import is_id_heading
@@ -21,6 +21,12 @@ from techrep.runtime.progress import log
 FORMAT = "techrep-labels"
 FORMAT_VERSION = 1
 ORIGINAL = "original"
+_OTHER_RESULTS = re.compile(
+    r"(consensus_)?(consensus|stability|promiscuity|score|merged|population)|k\d+|verdict|reason"
+)
+# Sub-clusters are named 1.1 or 1.12, and no measurement is rounded so far in every row.
+_FRACTION = r"-?\d*[.,]\d{3,}([eE][-+]?\d+)?"
+_MOST_FOLD_IN_CLUSTERS = 10
 # Chunks of one analysis agree on these parts of their records.
 _MUST_AGREE = {"input_checksum": "count matrix", "model": "noise model", "seed": "seed", "settings": "settings"}
 
@@ -105,13 +111,38 @@ def read_labels(path: Path) -> Labels:
         columns = {name: labels for name, labels in columns.items() if name not in others}
     if not columns:
         raise InputError(f"{path}: a label table needs the cells, and a column of labels for each replicate.")
+    if cause := _why_no_labels(cells, columns):
+        raise InputError(
+            f"{path}: this is not a label table: {cause}. One has a column of cells, and a column of cluster labels "
+            "for each replicate, best named r1, r2 and so on."
+        )
     return Labels(pd.DataFrame(columns, index=index), read_record(path))
+
+
+def _why_no_labels(id_heading: str, columns: dict[str, pd.Categorical]) -> str | None:
+    """Columns that are not named as replicates must at least look like repeats of one clustering."""
+    if re.match("gene|feature|ensembl", id_heading, re.IGNORECASE):
+        return f"its rows are named {id_heading!r}"
+    unnamed = {name: labels.categories for name, labels in columns.items() if replicate_number(name) is None}
+    unnamed.pop(ORIGINAL, None)
+    if ours := [name for name in unnamed if _OTHER_RESULTS.fullmatch(name)]:
+        return f"{first_few(ours)} belongs to another of techrep's tables"
+    if measured := [name for name, labels in unnamed.items() if labels.str.fullmatch(_FRACTION).any()]:
+        return f"{first_few(measured)} holds measurements"
+    sizes = [len(labels) for labels in unnamed.values()]
+    if max(sizes, default=0) > _MOST_FOLD_IN_CLUSTERS * max(min(sizes, default=0), 5):
+        return f"its columns have from {min(sizes):,} to {max(sizes):,} different values"
+    uses = Counter(label for labels in unnamed.values() for label in labels)
+    is_series = len({re.sub(r"\d+", "", name) for name in unnamed}) == 1
+    if not is_series and (lone := [name for name, labels in unnamed.items() if all(uses[one] == 1 for one in labels)]):
+        return f"{first_few(lone)} shares no label with the other columns"
+    return None
 
 
 def as_labels(values: Any) -> pd.Categorical:
     """Labels as text, with NA and empty ones missing. 1 and 1.0, as programs write the same label, are one."""
     labels = pd.Categorical(values)
-    texts = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", str(label)) for label in labels.categories]
+    texts = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", plain_text(str(label))) for label in labels.categories]
     renumbered, distinct = pd.factorize(np.array([None if is_missing(text) else text for text in texts], object))
     return pd.Categorical.from_codes(np.append(renumbered, -1).astype(labels.codes.dtype)[labels.codes], distinct)
 

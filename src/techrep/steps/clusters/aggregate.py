@@ -12,7 +12,7 @@ from techrep.io.cells.labels import Labels, as_labels
 from techrep.kernels.sparse import cell_totals
 from techrep.noise.model import NoiseModel
 from techrep.runtime.resources import available_threads
-from techrep.steps.clusters.dataset import annotation
+from techrep.steps.clusters.dataset import labels_of
 from techrep.steps.clusters.result import Robustness
 from techrep.steps.clusters.scoring import (
     Covariates,
@@ -73,7 +73,7 @@ def check_scorable(obs: pd.DataFrame, n_replicates: int, settings: AggregateSett
 
 
 def _user_labels(obs: pd.DataFrame, settings: AggregateSettings) -> pd.Series | None:
-    return pd.Series(as_labels(annotation(obs, settings.labels, "labels")), obs.index) if settings.labels else None
+    return labels_of(obs, settings.labels, "labels") if settings.labels else None
 
 
 def _batch(obs: pd.DataFrame, model: NoiseModel | None, record: dict[str, Any]) -> pd.Series | None:

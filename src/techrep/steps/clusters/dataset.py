@@ -1,25 +1,30 @@
 """A count matrix with its annotations, as every robustness step takes it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+import anndata
 import numpy as np
 import pandas as pd
 import xxhash
 from anndata import AnnData
 from scipy.sparse import csr_array
 
-from techrep.errors import InputError, first_few, option
+from techrep.errors import InputError, check_type, first_few, option
 from techrep.io.cells.annotations import annotate_cells, read_cell_ids
 from techrep.io.cells.counts import as_counts, read_files
+from techrep.io.cells.hdf5 import read_whole_h5ad
 from techrep.io.cells.labels import as_labels
 from techrep.io.cells.options import ReadOptions
+from techrep.io.cells.sources import count_files
 from techrep.io.cells.spikes import find_spikes
+from techrep.io.levels import refuse_look_alikes
 from techrep.io.tables import find_column
 from techrep.kernels.sparse import select_genes
 from techrep.noise.model import NoiseModel
+from techrep.runtime.progress import log
 
 
 @dataclass(frozen=True)
@@ -28,8 +33,27 @@ class Dataset:
 
     adata: AnnData
     source: str
-    matrices: tuple[Path, ...] = ()
+    origin: AnnData | tuple[Path, ...]  # the user's object, or the paths of the counts
     files: tuple[Path, ...] = ()
+    replaced_columns: dict[str, pd.Series] = field(default_factory=dict)  # of obs, as they were before a cell table
+
+    def whole(self) -> AnnData:
+        """The input with its layers, embeddings and own annotations. Formats that have none give just the counts."""
+        if isinstance(self.origin, AnnData):
+            return self.origin.to_memory() if self.origin.isbacked else self.origin
+        files = count_files(self.origin)
+        if not all(file.suffix.lower() == ".h5ad" for file in files):
+            return self._as_read()
+        if len(parts := [read_whole_h5ad(file) for file in files]) == 1:
+            return parts[0]
+        if sum(part.n_obs for part in parts) != self.adata.n_obs:
+            return self._as_read()
+        joined = anndata.concat(parts, join="outer", merge="same", uns_merge="same", index_unique="-", pairwise=True)
+        joined.obs = joined.obs.set_axis(self.adata.obs_names)
+        return joined
+
+    def _as_read(self) -> AnnData:
+        return AnnData(self.adata.X, obs=self.adata.obs.assign(**self.replaced_columns), var=self.adata.var)
 
     @cached_property
     def checksum(self) -> str:
@@ -69,18 +93,39 @@ def load_dataset(
 ) -> Dataset:
     known = read_cell_ids(cells) if cells else ()
     adata = read_files(paths, reading, cell_ids=known)
-    if cells:
-        adata.obs = annotate_cells(adata.obs, cells)
     source = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
     files = tuple(path for path in (*paths, cells, reading.spike_counts, *others) if path)
-    return Dataset(adata, source, tuple(paths), files)
+    return Dataset(adata, source, tuple(paths), files, _add_annotations(adata, cells))
 
 
 def as_dataset(adata: AnnData, reading: ReadOptions, cells: Path | None = None, others: Sequence[Path] = ()) -> Dataset:
-    counts = as_counts(adata, reading)
-    if cells:
-        counts.obs = annotate_cells(counts.obs, cells)
-    return Dataset(counts, "The AnnData", (), tuple(path for path in (cells, *others) if path))
+    counts, files = as_counts(adata, reading), tuple(path for path in (cells, *others) if path)
+    return Dataset(counts, "The AnnData", adata, files, _add_annotations(counts, cells))
+
+
+def _add_annotations(adata: AnnData, cells: Path | None) -> dict[str, pd.Series]:
+    """Returns the columns that the table gave other values."""
+    if cells is None:
+        return {}
+    before, adata.obs = adata.obs, annotate_cells(adata.obs, cells)
+    replaced = {name: column for name, column in before.items() if not _same_labels(column, adata.obs[name])}
+    if replaced:
+        log.warning(
+            "%s: its %s differs from the column of that name in the counts, and is the one used. result.h5ad keeps "
+            "both, the table's with _from_table after its name.",
+            cells,
+            first_few(replaced),
+        )
+    return replaced
+
+
+def _same_labels(first: pd.Series, second: pd.Series) -> bool:
+    return first.equals(second) or as_labels(first).astype(str).tolist() == as_labels(second).astype(str).tolist()
+
+
+def by_cell(table: pd.DataFrame, adata: AnnData) -> pd.DataFrame:
+    """A table of the cells that were read, in the rows and with the names of the user's own object."""
+    return table.reindex(adata.obs_names.astype(str).str.strip()).set_axis(adata.obs_names)
 
 
 def content_checksum(matrix: csr_array, cells: pd.Index, features: pd.Index) -> str:
@@ -93,7 +138,8 @@ def content_checksum(matrix: csr_array, cells: pd.Index, features: pd.Index) -> 
 
 def annotation(obs: pd.DataFrame, name: str, for_option: str) -> pd.Series:
     """One column of the cell annotations, found in any letter case."""
-    purpose = option(for_option.removeprefix("--"))
+    purpose = option(for_option)
+    check_type(purpose, name, str, "the name of a column of obs")
     if obs.columns.empty:
         raise InputError(
             f"{purpose} names the column {name!r}, but the cells have no annotations. Give them with {option('cells')}."
@@ -113,9 +159,17 @@ def integration_groups(obs: pd.DataFrame, columns: Sequence[str]) -> np.ndarray 
     return np.array(rows) if rows else None
 
 
+def labels_of(obs: pd.DataFrame, name: str, for_option: str) -> pd.Series:
+    """A column that sorts the cells into groups, as categorical text."""
+    column = annotation(obs, name, for_option)
+    labels = pd.Series(as_labels(column), obs.index, name=column.name)
+    refuse_look_alikes(labels, f"The cell annotations ({option(for_option)})", "cells")
+    return labels
+
+
 def groups_of(obs: pd.DataFrame, column: str, for_option: str) -> tuple[np.ndarray, list[str]]:
     """Each cell's number among the sorted values of a column, which every cell must have."""
-    values = as_labels(annotation(obs, column, for_option))
+    values = labels_of(obs, column, for_option).array
     if values.isna().any():
         cells = first_few(obs.index[values.isna()])
         raise InputError(f"{option(for_option)}: the column {column!r} has no value for the cell {cells}.")

@@ -1,14 +1,15 @@
 """The genes whose difference between two clusters holds across replicates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from techrep.consensus.markers import compare_clusters
-from techrep.errors import InputError, first_few
+from techrep.errors import InputError, first_few, option
 from techrep.io.cells.labels import as_labels
+from techrep.io.fields import plain_text
 from techrep.runtime.progress import track
 from techrep.runtime.workers import count_workers, each_replicate
 from techrep.steps.clusters.simulate import BYTES_PER_COUNT, Simulator
@@ -27,7 +28,9 @@ def find_markers(
     threads: int | None,
 ) -> pd.DataFrame:
     """One row for each gene, those that hold first. `labels` are in the order of the simulator's cells."""
-    named, pair = as_labels(labels), [str(name).strip() for name in between]
+    if isinstance(between, str) or not isinstance(between, Iterable):
+        raise InputError(f"{option('between')} must be two clusters, such as ('B', 'NK'), not {between!r}.")
+    named, pair = as_labels(labels), [plain_text(str(name)) for name in between]
     if len(pair) != 2 or pair[0] == pair[1]:
         raise InputError(f"Name two different clusters, not {first_few(pair)}.")
     rows = [np.flatnonzero(named == name) for name in pair]

@@ -21,6 +21,7 @@ from techrep.steps.clusters.settings import MAX_REPLICATES, AggregateSettings
 
 CUTS_WRITTEN = 30
 MAX_CLUSTERS = 2_000
+_BYTES_PER_CONSENSUS = 8
 _METRICS = ("stability", "promiscuity", "score")
 
 
@@ -135,7 +136,7 @@ def check_cluster_count(count: int, what: str) -> None:
 
 
 def require_matrix_memory(n_cells: int, n_labels: int) -> None:
-    require_memory(8 * n_cells * (n_cells + n_labels), "The dense consensus matrix")
+    require_memory(_BYTES_PER_CONSENSUS * n_cells * (n_cells + n_labels), "The dense consensus matrix")
 
 
 def _label_table(labels: Labels, rows: np.ndarray) -> LabelTable:
