@@ -11,7 +11,7 @@ import techrep
 from benchmarks import measuring
 
 DATA = measuring.DATA / "circrna"
-MOUSE, HEART = "laki_mouse", "heart_circRNAprofiler"
+MOUSE, HEART, BLOOD = "laki_mouse", "heart_circRNAprofiler", "ms_leukocytes"
 COPIES = {"starchip": "circexplorer2"}
 
 
@@ -36,13 +36,18 @@ class Experiment:
         options = {"design": "~ group", "threads": 1} | options
         return techrep.glmm_de(self.samples, self.counts, contrasts="group,B,A", **options)
 
-    def p_values(self, **options):
-        return self.run(**options).results.set_index("feature")["p_value"]
+    def results(self, **options):
+        return self.run(**options).results.set_index("feature")
 
 
 @cache
 def real_data(name):
     samples = pd.read_csv(DATA / name / "samples.tsv", sep="\t", index_col=0)
+    if name == BLOOD:
+        options = {"sheet": DATA / name / "sheet.tsv", "design": "~ condition", "contrasts": "condition,MS,HC"}
+        read = techrep.glmm_de(samples, {"ciriquant": DATA / name / "ciriquant.tsv.gz"}, min_reads=1000, **options)
+        ids, names = read.features.str.rstrip(":+-"), read.samples.index
+        return samples, {tool: pd.DataFrame(read.counts[:, :, at], ids, names) for at, tool in enumerate(read.tools)}
     paths = sorted((DATA / name).glob("*.tsv.gz"))
     counts = {path.name.split(".")[0]: pd.read_csv(path, sep="\t", index_col=0) for path in paths}
     return samples, {tool: table.groupby(table.index.str.rstrip(":+-")).sum() for tool, table in counts.items()}
@@ -59,7 +64,7 @@ def compare(name, first, second, min_mean=0.0):
 
 
 def null_splits(name, per_group, count, seed, min_mean=0.0):
-    """Random halves of mice of one tissue and genotype, in turn, or of the hearts regardless of their disease."""
+    """Random halves of mice of one tissue and genotype, in turn, or of people regardless of their disease."""
     samples = real_data(name)[0]
     pools = samples.groupby(["tissue", "condition"]).groups.values() if name == MOUSE else [samples.index]
     pools = [pool for pool in pools if len(pool) >= 2 * per_group]
@@ -68,18 +73,59 @@ def null_splits(name, per_group, count, seed, min_mean=0.0):
     return [compare(name, order[:per_group], order[per_group : 2 * per_group], min_mean) for order in drawn]
 
 
-def plant(experiment, rng, share=0.1, fold=3):
-    """Thin some circRNAs in group B. One quantile for each circRNA and sample keeps the tools correlated."""
-    features = experiment.mean.index.sort_values()
-    changed = pd.Index(rng.choice(features, round(share * len(features)), replace=False))
-    thinned = [name for name in experiment.samples["sample"] if name[0] == "B"]
-    quantiles = pd.DataFrame(rng.random((len(changed), len(thinned))), changed, thinned)
+def thin(experiment, share, rng, floor=False):
+    """Keep a share (circRNAs x samples) of the reads. One quantile for each count keeps the tools correlated."""
+    quantiles = pd.DataFrame(rng.random(share.shape), share.index, share.columns)
     counts = {}
     for tool, table in experiment.counts.items():
-        rows, table = changed.intersection(table.index), table.copy()
-        table.loc[rows, thinned] = stats.binom.ppf(quantiles.loc[rows], table.loc[rows, thinned], 1 / fold).astype(int)
-        counts[tool] = table[table.any(axis=1)]
-    return Experiment(counts, changed)
+        kept = stats.binom.ppf(quantiles.loc[table.index], table, share.loc[table.index]).astype(int)
+        if floor and not (table == 1).any(axis=None):
+            kept[kept == 1] = 0
+        counts[tool] = pd.DataFrame(kept, table.index, table.columns)[kept.any(axis=1)]
+    return Experiment(counts)
+
+
+def whole(experiment):
+    """The share that keeps every read."""
+    return pd.DataFrame(1.0, experiment.mean.index.sort_values(), experiment.samples["sample"].to_numpy())
+
+
+def plant(experiment, rng, *, varied=False, share=0.1):
+    """Thin some circRNAs 3-fold in group B or, if `varied`, 1.5- to 8-fold in either group, with each tool's floor."""
+    kept = whole(experiment)
+    rows = rng.choice(len(kept), round(share * len(kept)), replace=False)
+    fold = np.exp(rng.uniform(np.log(1.5), np.log(8), (len(rows), 1))) if varied else 3
+    group = rng.choice(["A", "B"] if varied else ["B"], (len(rows), 1))
+    kept.iloc[rows] = np.where(group == kept.columns.str[0].to_numpy(), 1 / fold, 1.0)
+    return Experiment(thin(experiment, kept, rng, floor=varied).counts, kept.index[rows])
+
+
+def planted_splits(name, count, *, varied, seed=2):
+    """Changes of one size among the abundant circRNAs, or of varied sizes at every level of expression."""
+    rng = np.random.default_rng(seed)
+    splits = null_splits(name, 5 if name == MOUSE else 4, count, seed, min_mean=0 if varied else 2)
+    return [plant(split, rng, varied=varied) for split in splits]
+
+
+def shallow(experiment, rng, fold=20):
+    """Group B is sequenced less deeply, and a tool that never reports a count of 1 still does not."""
+    kept = whole(experiment)
+    kept.loc[:, kept.columns.str.startswith("B")] = 1 / fold
+    return thin(experiment, kept, rng, floor=True)
+
+
+def noisy(experiment, rng, samples, sd):
+    """Each circRNA's level in these samples is multiplied by a random factor with a mean of 1."""
+    noise = whole(experiment)
+    noise[samples] = rng.gamma(sd**-2, sd**2, (len(noise), len(samples)))
+    thinned = thin(experiment, noise.clip(upper=1), rng).counts
+    # Added reads are shared by the tools too.
+    quantiles = pd.DataFrame(rng.random(noise.shape), noise.index, noise.columns)
+    counts = {}
+    for tool, table in experiment.counts.items():
+        added = stats.poisson.ppf(quantiles.loc[table.index], table * (noise.loc[table.index] - 1).clip(lower=0))
+        counts[tool] = thinned[tool].reindex(table.index, fill_value=0) + added.astype(int)
+    return Experiment(counts)
 
 
 def simulate(rng, n_circrnas, per_group, *, shared, share=0.1, fold=1.5):

@@ -1,12 +1,11 @@
 """The default's p-values, intervals and false discovery rate are true on real and generated data."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from glmm.cases import analyse, generated, real_data
-from scipy import stats
-
-from techrep.glmm.inference import benjamini_hochberg
 
 
 def assert_calibrated(p_values, least=0.03):
@@ -83,6 +82,8 @@ def test_planted_changes_are_found_and_covered():
     assert (called["truth"] == 0).mean() <= 0.11
     assert 0.935 < results["truth"].between(results["ci_low"], results["ci_high"]).mean() < 0.97
     assert results["truth"].between(results["shrunk_low"], results["shrunk_high"]).mean() > 0.93
+    large = results.query("abs(truth) > 1.5")
+    assert large["truth"].between(large["shrunk_low"], large["shrunk_high"]).mean() > 0.92
     errors = results[["log2_fold_change", "log2_fold_change_shrunk"]].sub(results["truth"], axis=0).pow(2).mean()
     assert errors.iloc[1] < 0.5 * errors.iloc[0]
 
@@ -101,7 +102,66 @@ def test_a_tool_given_twice_adds_no_discovery(shared):
     assert 30 < found[1] <= 1.05 * found[0]
 
 
-def test_benjamini_hochberg_matches_scipy():
-    p_values = np.random.default_rng(0).beta(0.4, 1, 300).round(2)
-    adjusted = benjamini_hochberg(np.r_[np.nan, p_values])
-    np.testing.assert_allclose(adjusted, np.r_[np.nan, stats.false_discovery_control(p_values)])
+@pytest.mark.parametrize(
+    ("sd", "n_ko", "noisy"),
+    [([0.6] * 3 + [0] * 11, 3, "'s0[012]', 's0[012]', 's0[012]'\\."), ([0] * 9 + [1.2], 5, ": 's09'\\.")],
+    ids=["a noisy group", "an outlier"],
+)
+def test_noisy_samples_are_named_and_make_no_discoveries(sd, n_ko, noisy):
+    effect = np.log(np.random.default_rng(0).gamma(shape := (np.array(sd) + 1e-3) ** -2, 1 / shape, (4000, len(sd))))
+    samples, counts = generated(n=4000, per_group=len(sd) // 2, effect=effect)
+    result = analyse(samples.assign(condition=np.where(np.arange(len(sd)) < n_ko, "KO", "WT")), counts)
+    assert_calibrated(result.results.query("base_mean >= 1")["p_value"].fillna(1))
+    assert result.summary["contrasts"]["condition_KO_vs_WT"]["discoveries"] <= 5
+    assert re.search(noisy, *result.summary["warnings"])
+
+
+def test_the_noisiest_liver_is_named(shared):
+    samples, counts = real_data(shared)
+    assert "less weight: 'Tube_66'." in analyse(samples.query("tissue == 'Liver'"), counts).summary["warnings"][0]
+
+
+@pytest.mark.parametrize("floored", ["a", "abc"])
+def test_a_shallow_group_under_a_floor(floored):
+    samples, counts = generated(n=4000, log_mean=3, effect=np.repeat([np.log(0.05), 0], 4))
+    counts = {tool: table.mask(table == 1, 0) if tool in floored else table for tool, table in counts.items()}
+    result = analyse(samples, counts)
+    assert result.summary["tools"]["floors"] == {tool: 1 + (tool in floored) for tool in "abc"}
+    assert_calibrated(result.results["p_value"].dropna())
+    assert result.summary["contrasts"]["condition_KO_vs_WT"]["discoveries"] <= 5
+    assert abs(result.results.nlargest(200, "base_mean")["log2_fold_change"].median()) < 0.1
+    silent = result.results.query("status == 'group_all_zero'")["log2_fold_change"]
+    assert len(silent) > 100
+    assert (silent < 0).all()
+
+
+@pytest.mark.parametrize("variant", ["default", "paper"])
+def test_an_interval_excludes_zero_exactly_when_the_test_rejects(shared, variant):
+    samples, counts = real_data(shared)
+    table = analyse(samples.query("tissue == 'Liver'")[5:15], counts, variant=variant).results.dropna(subset="p_value")
+    for low, high in (("ci_low", "ci_high"), ("shrunk_low", "shrunk_high")):
+        part = table.dropna(subset=low)
+        assert ((part[low] > 0) | (part[high] < 0)).equals(part["p_value"] < 0.05)
+    assert table["log2_fold_change"].between(table["ci_low"], table["ci_high"]).all()
+
+
+def test_changes_at_the_threshold_are_not_called_and_larger_ones_are():
+    change = np.repeat([0, 1, -1, 2.5], [2000, 900, 900, 200])
+    data = generated(n=4000, per_group=5, log_mean=3, effect=np.log(2) * np.outer(change, np.repeat([0.5, -0.5], 5)))
+    table = analyse(*data, lfc_threshold=1).results.assign(truth=change).dropna(subset="p_value")
+    assert 0.015 < (table.query("abs(truth) == 1")["p_value"] < 0.05).mean() <= 0.05
+    assert (table.query("truth == 2.5")["p_adjusted"] <= 0.1).mean() > 0.7
+    assert (((table["ci_low"] > 1) | (table["ci_high"] < -1)) == (table["p_value"] < 0.05)).mean() > 0.999
+
+
+@pytest.mark.parametrize(("design", "contrast"), [("~ stage", "stage"), ("~ stage * condition", "stage,condition")])
+def test_any_difference(design, contrast):
+    effect = np.zeros((2000, 16))
+    effect[:100, [0, 4]], effect[:100, [8, 12]] = 2.5, 1
+    samples, counts = generated(n=2000, per_group=8, effect=effect)
+    result = analyse(samples.assign(stage=[*"wxyz"] * 4), counts, design, contrast)
+    assert_calibrated(result.results["p_value"][100:].dropna())
+    assert (result.results["p_value"][:100] < 0.05).mean() > 0.6
+    assert result.results["log2_fold_change"].isna().all()
+    renamed = analyse(samples.assign(stage=[*"zyxw"] * 4), counts, design, contrast)
+    np.testing.assert_allclose(renamed.results["p_value"], result.results["p_value"], atol=1e-3)

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from techrep import InputError
+from techrep.glmm.design import null_basis
 from techrep.glmm.formula import parse_formula
 from techrep.glmm.permutations import permuted_designs
 from techrep.steps.circrna.experiment import load_experiment
@@ -50,17 +51,17 @@ def test_a_contrast_estimates_what_it_names(design, contrast, name, expected):
     truth = (1 + 2 * KO + 3 * HEART + 5 * KO * HEART + 0.1 * AGE).to_numpy()
     coefficients = np.linalg.lstsq(built.matrix, truth, rcond=None)[0]
     (only,) = built.contrasts
-    assert only.weights @ coefficients == pytest.approx(expected)
+    assert only.weights[0] @ coefficients == pytest.approx(expected)
     assert name in (None, only.name)
     assert built.residual_df == 7
-    np.testing.assert_allclose(only.weights @ only.null_basis, 0, atol=1e-12)
+    np.testing.assert_allclose(only.weights @ null_basis(only.weights), 0, atol=1e-12)
 
 
 def test_numbered_batches_are_a_factor_unless_declared():
     assert load("~ batch + condition").design.residual_df == 8
     assert load("~ numeric(batch) + condition").design.residual_df == 9
     assert load("~ batch + condition", "batch,3,1").design.contrasts[0].groups.sum() == 8
-    assert load("~ batch + condition", "batch").design.residual_df == 9
+    assert load("~ batch + condition", "batch").design.residual_df == 8
 
 
 @pytest.mark.parametrize(
@@ -74,10 +75,10 @@ def test_numbered_batches_are_a_factor_unless_declared():
         ("~ condition + tissue", "condition,KO,WT,tissue,heart,liver", "needs the term condition:tissue"),
         ("~ condition", "condition,KO,HET", "no sample has condition 'HET'.*'KO', 'WT'"),
         ("~ condition", "condition,KO,KO", "two different levels"),
-        ("~ condition", "condition", "two different levels"),
+        ("~ condition", "condition,KO", "two different levels"),
         ("~ condition + sex", "condition,KO,WT", "no column 'sex'"),
         ("~ condition + tool", "condition,KO,WT", "'tool' cannot be a fixed term"),
-        ("~ condition + (tissue|mouse)", "condition,KO,WT", r"cannot use '\|'"),
+        ("~ condition + (tissue|mouse)", "condition,KO,WT", "random slopes are not supported"),
         ("~ condition +", "condition,KO,WT", "not a valid formula"),
     ],
 )
@@ -152,3 +153,18 @@ def test_the_samples_of_one_subject_are_shuffled_together():
     labels = shuffles("~ condition + (1|mouse)")
     assert len(labels) == 20 // 2 - 1
     np.testing.assert_array_equal(labels[:, :6], labels[:, 6:])
+
+
+def test_a_nested_intercept_is_one_for_each_level_and_one_for_each_combination():
+    factors = load("~ condition + (1|tissue/batch)").design.factors
+    assert {name: len(set(levels)) for name, levels in factors.items()} == {"tissue": 2, "tissue:batch": 5}
+    assert list(parse_formula("~ a + (1 | b:c) + (1|d/e/f)").random) == ["b:c", "d", "d:e", "d:e:f"]
+
+
+@pytest.mark.parametrize(
+    ("contrast", "differences", "groups"),
+    [("batch", 2, 3), ("batch:condition", 2, 6), ("condition,KO,WT,batch", 2, 6), ("batch,condition=KO", 2, 3)],
+)
+def test_any_difference_spans_the_levels(contrast, differences, groups):
+    (only,) = load("~ condition * batch", contrast).design.contrasts
+    assert (np.linalg.matrix_rank(only.weights), len(only.groups), only.is_signed) == (differences, groups, False)

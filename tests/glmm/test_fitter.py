@@ -6,10 +6,9 @@ import pytest
 from glmm.cases import HERE, N_AUTHORS, N_REFERENCE, liver
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize, special, stats
+from scipy import optimize, stats
 
 from techrep.glmm.fitter import fit_mixed_models
-from techrep.glmm.grid import RIDGE, fit_on_grid
 
 SAMPLE, TOOL = np.divmod(np.arange(24), 3)
 SUBJECT = SAMPLE % 4
@@ -148,30 +147,3 @@ def test_extreme_counts_give_a_likelihood_or_a_failure(counts):
 def test_fits_converge_at_any_depth(log_mean):
     counts, offset = draw(1, [TOOL, SAMPLE], log_mean, n=100)
     assert fit_mixed_models(counts, offset, DESIGN, [TOOL, SAMPLE]).converged.all()
-
-
-@pytest.mark.parametrize("dispersion", [1e-3, 0.11, 0.4, 20.0])
-def test_a_grid_point_is_a_negative_binomial_regression(dispersion):
-    """Effective reads are not whole, so the density is written with gamma functions."""
-    (counts,), offset = draw(2, [SUBJECT], log_mean=1.0)
-    counts, size, variance = counts / 1.7, 1 / dispersion, 0.3
-    z = np.column_stack([np.eye(4)[SUBJECT], DESIGN])
-    precision = np.r_[np.full(4, 1 / variance), 0, RIDGE]
-
-    def loss(coefficients):
-        mean = np.exp(offset + z @ coefficients)
-        fit = counts @ np.log(mean) - (counts + size) @ np.log1p(mean / size)
-        score = z.T @ ((counts - mean) / (1 + mean / size)) - precision * coefficients
-        return precision @ coefficients**2 / 2 - fit, -score
-
-    mode = optimize.minimize(loss, np.zeros(6), jac=True, tol=1e-10)
-    mean = np.exp(offset + z @ mode.x)
-    hessian = z.T * (mean * (1 + counts / size) / (1 + mean / size) ** 2) @ z + np.diag(precision)
-    gammas = (special.gammaln(counts + size) - special.gammaln(size) - counts * np.log(size)).sum()
-    evidence = gammas - mode.fun - (np.linalg.slogdet(hessian)[1] + 4 * np.log(variance)) / 2
-
-    fits = fit_on_grid(counts[None], offset[None], DESIGN, [SUBJECT], np.array([[dispersion, variance]]), GROUP)
-    assert fits.fit[0, 0] == pytest.approx(-mode.fun, abs=1e-5)
-    assert fits.evidence[0, 0] == pytest.approx(evidence, abs=1e-4)
-    assert fits.estimate[0, 0, 0] == pytest.approx(2 * mode.x[-1], abs=1e-4)
-    assert fits.variance[0, 0, 0] == pytest.approx(4 * np.linalg.inv(hessian)[-1, -1], rel=1e-3)

@@ -40,7 +40,7 @@ def test_the_answer_says_whether_the_test_is_calibrated(circrna, monkeypatch, ra
     page = content.page(result, {})
     assert page.findings[-1].figure == answer
     changed = (result.results["p_adjusted"] <= 0.1).sum()
-    assert page.headline == f"{changed} circRNAs changed: <i>KO</i> vs WT (condition)"
+    assert page.headline == f"{changed} circRNAs changed relative to the typical circRNA: <i>KO</i> vs WT (condition)"
 
 
 @pytest.mark.parametrize(
@@ -60,8 +60,10 @@ def test_the_answer_says_whether_the_test_is_calibrated(circrna, monkeypatch, ra
         (
             2,
             {"design": "~ condition + (1|sex)", "contrasts": CONDITION, "library_size": "age"},
-            ["taken from the column age", "Not checked"],
+            ["taken from the column age", "Not checked", "All backsplice reads together, relative to age"],
         ),
+        (2, {"design": "~ condition * sex", "contrasts": "condition:sex"}, ["any difference by condition by sex"]),
+        (2, {"design": "~ condition", "contrasts": CONDITION, "lfc_threshold": 1}, ["more than 2-fold", "beyond 1"]),
     ],
 )
 def test_every_kind_of_design_is_described(experiment, text_of, tmp_path, tools, options, said):

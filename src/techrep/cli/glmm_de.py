@@ -33,13 +33,26 @@ def command(
     files = by_tool(counts + more_counts, "counts", "TOOL=FILE")
     matrices = {tool: Path(path).expanduser() for tool, path in files.items()}
     from techrep.api.circrna import run_study
+    from techrep.report.circrna.content import overall_change
 
     summary = run_study(samples, matrices, sheet, settings, computing, output, drawing).summary
+    kinds = {"factors": "Factors", "numeric": "Numeric", "random": "Random intercepts"}
+    click.echo(
+        " ".join(f"{title}: {', '.join(names)}." for kind, title in kinds.items() if (names := summary["design"][kind]))
+    )
+    beyond = f" beyond a log2 fold change of {settings.lfc_threshold:g}" if settings.lfc_threshold else ""
     for name, found in summary["contrasts"].items():
-        click.echo(
-            f"{name}: {found['up']:,} up and {found['down']:,} down of {found['tested']:,} tested circRNAs, "
-            f"at an FDR of {settings.fdr:g}."
+        changes = (
+            f"{found['discoveries']:,} differ"
+            if found["up"] is None
+            else f"{found['up']:,} up and {found['down']:,} down"
         )
+        click.echo(
+            f"{name}: {changes}{beyond} of {found['tested']:,} tested circRNAs, at an FDR of {settings.fdr:g}, "
+            f"relative to {summary['relative_to']}."
+        )
+        if found["overall"]:
+            click.echo(f"{name}: {overall_change(found['overall'])}")
     for row in summary["calibration"] or ():
         if row["expression"] == "all":
             click.echo(

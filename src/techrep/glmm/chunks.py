@@ -8,6 +8,7 @@ import numpy as np
 from techrep.runtime.progress import track
 
 CHUNK_ROWS = 256
+LEARNING_ROWS = 5000
 Columns = dict[str, np.ndarray]
 
 

@@ -17,10 +17,10 @@ _RANK_TOLERANCE = 1e-9
 
 @dataclass(frozen=True)
 class Comparison:
-    """What the user asks for: a difference between two levels, or a slope; several together are an interaction."""
+    """What the user asks for: a difference, a slope or any difference. Several together are an interaction."""
 
     differences: tuple[tuple[str, ...], ...]
-    """Each is (column, level, reference level), or (column,) for a numeric one."""
+    """Each is (column, level, reference level), or (column,) for a numeric column or for all of a factor's levels."""
     within: tuple[tuple[str, str], ...] = ()
 
     @property
@@ -33,16 +33,21 @@ class Comparison:
 class Contrast:
     name: str
     weights: np.ndarray
-    """On the columns of the design matrix."""
+    """Differences x columns of the design matrix. The test is that all of them are zero."""
     groups: np.ndarray
     """A mask over the samples for each group that is compared."""
+    is_signed: bool = True
+    """False for a test of any difference, which has no fold change."""
+    span: float = 1.0
+    """The units of a slope that are as far apart as two groups: two standard deviations."""
 
-    @property
-    def null_basis(self) -> np.ndarray:
-        """Turns the design matrix into one, of the same kind, in which the contrast is zero."""
-        basis = np.eye(len(self.weights), len(self.weights) - 1)
-        basis[1:, 1:] = np.linalg.svd(self.weights[None, 1:])[2][1:].T
-        return basis
+
+def null_basis(weights: np.ndarray) -> np.ndarray:
+    """Turns a design matrix into one, of the same kind, in which these differences are zero."""
+    n_differences, n_columns = weights.shape
+    basis = np.eye(n_columns, n_columns - n_differences)
+    basis[1:, 1:] = np.linalg.svd(weights[:, 1:])[2][n_differences:].T
+    return basis
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,8 @@ class Design:
     factors: dict[str, np.ndarray]
     """Each sample's level in each random factor."""
     contrasts: tuple[Contrast, ...]
+    blocks: np.ndarray | None = None
+    """Each sample's level in the largest fixed factor that no contrast depends on, such as the subject of a pair."""
 
     @property
     def residual_df(self) -> int:
@@ -59,7 +66,8 @@ class Design:
 
     @property
     def weights(self) -> np.ndarray:
-        return np.array([contrast.weights for contrast in self.contrasts])
+        """The first difference of each contrast."""
+        return np.array([contrast.weights[0] for contrast in self.contrasts])
 
     def between_df(self, factor: str) -> int:
         """The degrees of freedom that a random factor has left after the fixed terms."""
@@ -86,17 +94,29 @@ def build_design(table: pd.DataFrame, formula: Formula, comparisons: Sequence[Co
         )
 
     contrasts = []
+    untouched = {term[0] for term in formula.terms if len(term) == 1 and levels[term[0]]}
     for comparison in comparisons:
         by_term = {term: _term_weights(table, term, comparison) for term in formula.terms}
-        weights = np.concatenate(list(by_term.values()))
+        weights = np.column_stack(list(by_term.values()))
         if not weights.any():
             needed = ":".join(difference[0] for difference in comparison.differences)
             raise InputError(f"Contrast {comparison.name}: the design needs the term {needed}.")
         if not _is_estimable(weights, row_space):
             raise _confounded(table, comparison, blocks, by_term)
-        contrasts.append(Contrast(comparison.name, np.r_[0.0, weights @ to_basis], _groups(table, comparison)))
-    factors = {name: np.unique(table[name].to_numpy(str), return_inverse=True)[1] for name in formula.random}
-    design = Design(basis, factors, tuple(contrasts))
+        untouched = {name for name in untouched if not by_term[name,].any()}
+        whole = [difference[0] for difference in comparison.differences if len(difference) == 1]
+        contrasts.append(
+            Contrast(
+                comparison.name,
+                np.column_stack([np.zeros(len(weights)), weights @ to_basis]),
+                _groups(table, comparison),
+                is_signed=not any(levels[name] for name in whole),
+                span=float(np.prod([2 * table[name].std(ddof=0) for name in whole if not levels[name]])),
+            )
+        )
+    factors = {name: _codes(table[name]) for name in formula.random}
+    largest = max(sorted(untouched), key=lambda name: len(levels[name]), default=None)
+    design = Design(basis, factors, tuple(contrasts), None if largest is None else _codes(table[largest]))
     for name in factors:
         if design.between_df(name) == 0:
             raise InputError(
@@ -108,6 +128,10 @@ def build_design(table: pd.DataFrame, formula: Formula, comparisons: Sequence[Co
 
 def _levels(column: pd.Series) -> list[str]:
     return [] if pd.api.types.is_float_dtype(column) else sorted(set(column))
+
+
+def _codes(column: pd.Series) -> np.ndarray:
+    return np.unique(column.to_numpy(str), return_inverse=True)[1]
 
 
 def _coded(column: pd.Series) -> np.ndarray:
@@ -134,27 +158,34 @@ def _orthogonal_basis(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, tupl
 
 def _is_estimable(weights: np.ndarray, row_space: tuple[np.ndarray, np.ndarray]) -> bool:
     rows, scaled = row_space[0], weights / row_space[1]
-    return bool(np.linalg.norm(scaled - rows.T @ (rows @ scaled)) < 1e-6 * np.linalg.norm(scaled))
+    return bool(np.linalg.norm(scaled - scaled @ rows.T @ rows) < 1e-6 * np.linalg.norm(scaled))
 
 
 def _term_weights(table: pd.DataFrame, term: tuple[str, ...], comparison: Comparison) -> np.ndarray:
-    """Other factors count each of their levels equally, and other numeric columns stand at their mean."""
+    """Rows of differences. Other factors count each of their levels equally, and other numbers stand at their mean."""
     changed = {difference[0]: difference[1:] for difference in comparison.differences}
     within = dict(comparison.within)
 
     def setting(name: str) -> np.ndarray:
         levels = np.array(_levels(table[name]), dtype=object)
         if not len(levels):
-            return np.array([1.0 if name in changed else table[name].mean()])
+            return np.array([[1.0 if name in changed else table[name].mean()]])
+        if changed.get(name):
+            return (1.0 * (levels == changed[name][0]) - (levels == changed[name][1]))[None]
         if name in changed:
-            return 1.0 * (levels == changed[name][0]) - (levels == changed[name][1])
-        return 1.0 * (levels == within[name]) if name in within else np.full(len(levels), 1 / len(levels))
+            return np.eye(len(levels))[1:] - np.eye(len(levels))[0]
+        return (1.0 * (levels == within[name]) if name in within else np.full(len(levels), 1 / len(levels)))[None]
 
-    return reduce(np.kron, map(setting, term)) * (set(changed) <= set(term))
+    # Every term must list the differences in one order, whatever the order of its own columns.
+    settings = {name: setting(name) for name in dict.fromkeys((*changed, *term))}
+    picks = [dict(zip(changed, rows, strict=True)) for rows in product(*(settings[name] for name in changed))]
+    weights = [reduce(np.kron, (pick.get(name, settings[name][0]) for name in term)) for pick in picks]
+    return np.array(weights) * (set(changed) <= set(term))
 
 
 def _groups(table: pd.DataFrame, comparison: Comparison) -> np.ndarray:
-    choices = [[(d[0], level) for level in d[1:]] for d in comparison.differences if len(d) > 1]
+    levels = {name: named or _levels(table[name]) for name, *named in comparison.differences}
+    choices = [[(name, level) for level in chosen] for name, chosen in levels.items() if chosen]
     masks = []
     for cell in product(*choices):
         mask = np.ones(len(table), dtype=bool)
@@ -177,7 +208,7 @@ def _confounded(
     changed = {difference[0] for difference in comparison.differences}
     order = sorted(blocks, key=lambda term: (not set(term) <= changed, len(term)))
     for end in range(1, len(order) + 1):
-        part = np.concatenate([weights[term] for term in order[:end]])
+        part = np.column_stack([weights[term] for term in order[:end]])
         row_space = _orthogonal_basis(np.column_stack([blocks[term] for term in order[:end]]))[2]
         if part.any() and not _is_estimable(part, row_space):
             break

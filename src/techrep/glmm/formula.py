@@ -9,23 +9,30 @@ MAX_CHARACTERS = 1000
 MAX_NAMES = 24
 MAX_PRODUCTS = 8
 _NAME = r"`[^`]+`|[^\W\d][\w.]*"
-_RANDOM = re.compile(rf"(^|\+)\s*\(\s*1\s*\|\s*({_NAME})\s*\)\s*(?=\+|$)")
+_RANDOM = re.compile(rf"(^|\+)\s*\(\s*1\s*\|\s*((?:{_NAME})(?:\s*[/:]\s*(?:{_NAME}))*)\s*\)\s*(?=\+|$)")
 _TOKEN = re.compile(rf"\s*(?:(factor|C|numeric)\(\s*({_NAME})\s*\)|({_NAME})(\s*\()?|([-+*:/()01])|(\S))")
 _RULE = "A design holds column names, + - * : / ( ), factor(column), numeric(column) and random intercepts (1|column)."
 
 
 @dataclass(frozen=True)
 class Formula:
-    """Fixed terms, each a tuple of the columns that interact in it, and the columns with a random intercept."""
+    """Fixed terms, each a tuple of the columns that interact in it, and the random intercepts."""
 
     terms: tuple[tuple[str, ...], ...]
-    random: tuple[str, ...]
+    random: dict[str, tuple[str, ...]]
+    """By name, the columns whose combinations are the levels: (1|a/b) gives a and a:b."""
     declared: dict[str, str]
     """"factor" or "numeric", for the columns that the formula marks so."""
 
     @property
     def variables(self) -> list[str]:
         return list(dict.fromkeys(name for term in self.terms for name in term))
+
+
+def _nested(text: str) -> list[tuple[str, ...]]:
+    pieces = re.findall(rf"({_NAME})\s*([/:]?)", text)
+    names = [name.strip("`") for name, _ in pieces]
+    return [tuple(names[: at + 1]) for at, (_, following) in enumerate(pieces) if following != ":"]
 
 
 def parse_formula(text: str) -> Formula:
@@ -35,11 +42,16 @@ def parse_formula(text: str) -> Formula:
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"The design is longer than the limit of {MAX_CHARACTERS:,} characters.")
     right = re.sub(rf"^\s*(?:(?:{_NAME})?\s*~)?\s*", "", text)
-    random = tuple(dict.fromkeys(match[2].strip("`") for match in _RANDOM.finditer(right)))
+    random = {":".join(columns): columns for match in _RANDOM.finditer(right) for columns in _nested(match[2])}
     names: list[str] = []
     declared: dict[str, str] = {}
     tokens = []
     for wrapper, wrapped, plain, call, operator, other in _TOKEN.findall(_RANDOM.sub("", right).strip()):
+        if other == "|":
+            raise InputError(
+                f"Design {text!r}: random slopes are not supported. Add each random intercept as a term of its own: "
+                "+ (1|a), or + (1|a/b) for b nested in a."
+            )
         if call or other:
             raise InputError(f"Design {text!r}: cannot use {plain + '()' if call else other!r}. {_RULE}")
         if operator:

@@ -1,4 +1,4 @@
-"""Test results of either model, the control of false discoveries, and shrunken fold changes."""
+"""Test results of either model, and shrunken fold changes."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ from scipy import special
 
 from techrep.glmm.chunks import spread_over
 
+LOG2 = float(np.log(2))
 _PRIOR_SDS = np.r_[1e-4, 0.05 * 2 ** np.arange(0, 7.5, 0.75)]
 _LEARNING_ROWS = 10_000
 
@@ -19,31 +20,30 @@ class Tests:
     se: np.ndarray
     df: np.ndarray
     p_value: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    """The 95% interval."""
+    null_se: np.ndarray
+    """The standard error if nothing changed, on the scale of a difference between groups. It is independent of the
+    p-value then, and so may weigh it. NaN gives equal weights."""
     boundary: np.ndarray
-    """One for each circRNA, as are the rest."""
+    """One for each circRNA, as are the next."""
     variances: dict[str, np.ndarray]
-    tool_effects: np.ndarray
-    tool_effect_se: np.ndarray
+    tool_effects: np.ndarray | None = None
+    tool_effect_se: np.ndarray | None = None
     log_likelihood: np.ndarray | None = None
+    sample_noise: np.ndarray | None = None
+    """Each sample's variance over that of the median sample."""
 
 
-def two_sided_p(chi_squared: np.ndarray) -> np.ndarray:
-    """The upper tail of a chi-squared distribution with one degree of freedom."""
-    return special.erfc(np.sqrt(np.maximum(chi_squared, 0.0) / 2))
+def chi_squared_tail(statistic: np.ndarray, df: int = 1) -> np.ndarray:
+    statistic = np.maximum(statistic, 0.0)
+    return special.erfc(np.sqrt(statistic / 2)) if df == 1 else special.chdtrc(df, statistic)
 
 
 def t_quantile(df: np.ndarray | float) -> np.ndarray:
     """Half the width of a 95% interval, in standard errors."""
     return special.stdtrit(np.minimum(df, 1e9), 0.975)
-
-
-def benjamini_hochberg(p_values: np.ndarray) -> np.ndarray:
-    """Adjusted p-values. NaN stays NaN and does not count as a test."""
-    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
-    scaled = p_values[order] * len(order) / np.arange(1, len(order) + 1)
-    adjusted = np.full(len(p_values), np.nan)
-    adjusted[order] = np.minimum.accumulate(scaled[::-1])[::-1]
-    return adjusted
 
 
 def mixture_weights(likelihood: np.ndarray, membership: np.ndarray, pseudo_rows: np.ndarray, rounds: int) -> np.ndarray:
@@ -61,12 +61,12 @@ def mixture_weights(likelihood: np.ndarray, membership: np.ndarray, pseudo_rows:
 
 
 def shrink(estimate: np.ndarray, se: np.ndarray) -> np.ndarray:
-    """Rows of the posterior mean and 95% interval, under a mixture of centred normals fitted to the estimates.
+    """The posterior mean under a mixture of centred normals fitted to the estimates.
 
     The prior's scales follow the standard errors where those are tiny, as they are for a slope per day.
     """
     if not len(estimate):
-        return np.zeros((3, 0))
+        return estimate
     prior_variance = (_PRIOR_SDS * min(1.0, 10 * np.median(se))) ** 2
     prior_variance = np.r_[prior_variance, np.geomspace(prior_variance[-1], max(prior_variance[-1], 64.0), 4)[1:]]
     total = prior_variance + se[:, None] ** 2
@@ -76,15 +76,4 @@ def shrink(estimate: np.ndarray, se: np.ndarray) -> np.ndarray:
     pseudo_rows = np.full(len(prior_variance), 1 / len(prior_variance))
     posterior = likelihood * mixture_weights(learning, np.ones((len(learning), 1)), pseudo_rows, 200)
     posterior /= posterior.sum(axis=1, keepdims=True)
-
-    means, sds = estimate[:, None] * prior_variance / total, se[:, None] * np.sqrt(prior_variance / total)
-    limits = []
-    for probability in (0.025, 0.975):
-        quantiles = means + special.ndtri(probability) * sds
-        low, high = quantiles.min(axis=1), quantiles.max(axis=1)
-        for _ in range(14):
-            middle = (low + high) / 2
-            below = (posterior * special.ndtr((middle[:, None] - means) / sds)).sum(axis=1) < probability
-            low, high = np.where(below, middle, low), np.where(below, high, middle)
-        limits.append((low + high) / 2)
-    return np.array([(posterior * means).sum(axis=1), *limits])
+    return estimate * (posterior * prior_variance / total).sum(axis=1)

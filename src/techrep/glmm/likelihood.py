@@ -1,6 +1,6 @@
 """The negative binomial likelihood of one circRNA, its mode in the coefficients, and its Laplace approximation.
 
-Counts have variance mean + alpha * mean^2 (nbinom2). The linear predictor of observation i is
+Counts have variance mean + alpha * noise * mean^2 (nbinom2). The linear predictor of observation i is
 `base[i] + sum(values[i, k] * coefficients[columns[i, k]])`. The first entries name the levels of one factor, so
 they form a diagonal block of the Hessian, which is eliminated first: the cost is linear in the largest factor.
 """
@@ -23,6 +23,8 @@ class Model(NamedTuple):
     counts: np.ndarray
     distinct: np.ndarray
     repeats: np.ndarray
+    noise: np.ndarray
+    """Each observation's factor on alpha. `laplace` takes it to be 1."""
     base: np.ndarray
     columns: np.ndarray
     values: np.ndarray
@@ -38,6 +40,7 @@ class Model(NamedTuple):
     cross: np.ndarray
     own: np.ndarray
     residual: np.ndarray
+    reach: np.ndarray
 
 
 def factor_columns(factors: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
@@ -55,6 +58,7 @@ def new_model(columns: np.ndarray, values: np.ndarray, precision: np.ndarray) ->
         counts=np.zeros(n),
         distinct=np.zeros(n),
         repeats=np.ones(n),
+        noise=np.ones(n),
         base=np.zeros(n),
         columns=np.array(columns, dtype=np.uint32, order="C"),
         values=np.array(values, dtype=float, order="C"),
@@ -70,6 +74,7 @@ def new_model(columns: np.ndarray, values: np.ndarray, precision: np.ndarray) ->
         cross=np.zeros((n_diagonal, n_dense)),
         own=np.zeros(n_diagonal),
         residual=np.zeros(n),
+        reach=np.zeros(columns.shape),
     )
 
 
@@ -105,7 +110,7 @@ def _newton_system(model: Model, n: int, alpha: float, keep_means: bool) -> floa
     coefficients, precision, predictor, mean = model.coefficients, model.precision, model.predictor, model.mean
     score, diagonal, coupling, schur = model.step, model.diagonal, model.coupling, model.schur
     n_diagonal, n_dense = coupling.shape
-    width, gap = columns.shape[1], model.residual
+    width, gap, noise = columns.shape[1], model.residual, model.noise
     for j in range(len(score)):
         score[j] = -precision[j] * coefficients[j]
     for j in range(n_diagonal):
@@ -125,8 +130,8 @@ def _newton_system(model: Model, n: int, alpha: float, keep_means: bool) -> floa
             mean[i] = math.exp(eta)
         gap[i] = eta - predictor[i]
     for i in range(n):
-        damping = 1.0 / (1.0 + alpha * mean[i])
-        weight = mean[i] * (1.0 + alpha * counts[i]) * damping * damping
+        damping = 1.0 / (1.0 + alpha * noise[i] * mean[i])
+        weight = mean[i] * (1.0 + alpha * noise[i] * counts[i]) * damping * damping
         slope = (counts[i] - mean[i]) * damping - weight * gap[i]
         first = columns[i, 0]
         score[first] += slope * values[i, 0]
@@ -182,10 +187,10 @@ def find_mode(model: Model, n: int, alpha: float, tolerance: float) -> float:
 def penalised_fit(model: Model, n: int, alpha: float) -> tuple[float, float]:
     """The terms of the log-likelihood that hold the mean, less the priors' penalty; and the derivative in alpha."""
     counts, predictor, mean = model.counts, model.predictor, model.mean
-    size = 1.0 / alpha
     total = slope = 0.0
     for i in range(n):
-        spread = math.log1p(alpha * mean[i])
+        size = 1.0 / (alpha * model.noise[i])
+        spread = math.log1p(alpha * model.noise[i] * mean[i])
         total += counts[i] * predictor[i] - (counts[i] + size) * spread
         slope += spread * size * size - (counts[i] + size) * mean[i] / (1.0 + alpha * mean[i])
     for j in range(len(model.coefficients)):
@@ -194,8 +199,9 @@ def penalised_fit(model: Model, n: int, alpha: float) -> tuple[float, float]:
 
 
 @inner
-def _invert_blocks(model: Model) -> None:
-    """The entries of the inverse Hessian that an observation can touch, beyond the dense block."""
+def find_reach(model: Model, n: int) -> None:
+    """Put in `model.reach` each observation's row of the design times the inverse Hessian, at its own columns."""
+    columns, values, reach = model.columns, model.values, model.reach
     coupling, schur, cross, own = model.coupling, model.schur, model.cross, model.own
     n_diagonal, n_dense = coupling.shape
     for j in range(n_diagonal):
@@ -206,6 +212,15 @@ def _invert_blocks(model: Model) -> None:
                 total -= coupling[j, b] * schur[a, b]
             cross[j, a] = total
             own[j] -= total * coupling[j, a]
+    for i in range(n):
+        first = columns[i, 0]
+        for k in range(columns.shape[1]):
+            a = columns[i, k] - n_diagonal
+            total = (cross[first, a] if k else own[first]) * values[i, 0]
+            for m in range(1, columns.shape[1]):
+                b = columns[i, m] - n_diagonal
+                total += (schur[a, b] if k else cross[first, b]) * values[i, m]
+            reach[i, k] = total
 
 
 @inner
@@ -228,8 +243,8 @@ def laplace(
     is smooth and even in the last two, so a variance of zero is an ordinary optimum.
     """
     counts, columns, values, mean, residual = model.counts, model.columns, model.values, model.mean, model.residual
-    schur, cross, own, shift, effects = model.schur, model.cross, model.own, model.step, model.coefficients
-    n_fixed, n_factors, n_diagonal = design.shape[1], columns.shape[1], len(own)
+    reach, shift, effects = model.reach, model.step, model.coefficients
+    n_fixed, n_factors = design.shape[1], columns.shape[1]
     alpha = parameters[-1] ** 2 + MIN_ALPHA
     for i in range(n):
         eta = offset[i]
@@ -249,7 +264,7 @@ def laplace(
     fit, fit_slope = penalised_fit(model, n, alpha)
     gammas, gamma_slope = gamma_terms(model.distinct, model.repeats, alpha)
     by_alpha = -fit_slope - gamma_slope
-    _invert_blocks(model)
+    find_reach(model, n)
     for j in range(len(gradient)):
         gradient[j] = 0.0
     for j in range(len(shift)):
@@ -259,16 +274,10 @@ def laplace(
     for i in range(n):
         damping = 1.0 / (1.0 + alpha * mean[i])
         weight = mean[i] * (1.0 + alpha * counts[i]) * damping * damping
-        first = columns[i, 0]
         leverage = 0.0
         for k in range(n_factors):
-            a = columns[i, k] - n_diagonal
-            reach = (cross[first, a] if k else own[first]) * values[i, 0]
-            for m in range(1, n_factors):
-                b = columns[i, m] - n_diagonal
-                reach += (schur[a, b] if k else cross[first, b]) * values[i, m]
-            leverage += reach * values[i, k]
-            gradient[n_fixed + k] += weight * reach
+            leverage += reach[i, k] * values[i, k]
+            gradient[n_fixed + k] += weight * reach[i, k]
         residual[i] = 0.5 * leverage * weight * (1.0 - alpha * mean[i]) * damping
         by_alpha += 0.5 * leverage * mean[i] * damping * (counts[i] * damping - 2.0 * weight)
         for k in range(n_factors):

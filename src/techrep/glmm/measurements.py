@@ -12,6 +12,10 @@ class Measurements:
     """circRNAs x samples x tools."""
     sizes: np.ndarray
     """Samples x tools: effective library sizes, whose logarithms are the offsets."""
+    floors: np.ndarray | None = None
+    """The smallest count that each tool reports, if any tool turns smaller ones into zeros."""
+    exposure: np.ndarray | None = None
+    """circRNAs x samples: a further factor on the expected counts, such as the host gene's level."""
 
     @cached_property
     def totals(self) -> np.ndarray:
@@ -37,9 +41,17 @@ class Measurements:
         """The mean count over the samples and the tools that report the circRNA."""
         return self.tool_means.sum(axis=1) / np.maximum(self.reported.sum(axis=1), 1)
 
+    def tool_effects(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each tool's log rate about the mean of the tools that report the circRNA, and the variance of those."""
+        n_tools = self.reported.sum(axis=1)
+        rates = np.log(np.where(self.reported, self.totals, np.nan) / self.sizes.sum(axis=0))
+        effects = rates - np.nanmean(rates, axis=1, keepdims=True)
+        return effects, np.nansum(effects**2, axis=1) / np.where(n_tools > 1, n_tools - 1, np.nan)
+
     def has_empty_group(self, groups: np.ndarray) -> np.ndarray:
         """Whether one of these groups of samples has no read of the circRNA in any tool."""
         return ~(self.counts.any(axis=2) @ groups.T).all(axis=1)
 
     def take(self, rows: np.ndarray) -> "Measurements":
-        return Measurements(self.counts[rows], self.sizes)
+        exposure = None if self.exposure is None else self.exposure[rows]
+        return Measurements(self.counts[rows], self.sizes, self.floors, exposure)

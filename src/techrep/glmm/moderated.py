@@ -1,136 +1,206 @@
-"""The default model: tool and sample effects, with the variances shared across circRNAs by empirical Bayes.
+"""The default test: a likelihood ratio that allows for what is not known about the variances.
 
-Each circRNA is fitted at every point of a grid of variances. Its residuals, and a prior that is learned along the mean,
-give each point a probability, and the p-value is the mean of the likelihood-ratio p-values under it. For normal data
-and an inverse gamma prior, this is the moderated t-test.
+Each circRNA's residuals, and a prior that all circRNAs share, give each point of a grid of variances a probability.
+The p-value is the mean of the likelihood-ratio p-values under it. For normal data and an inverse gamma prior, this is
+the moderated t-test.
 """
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 
 from techrep.errors import InputError, first_few
-from techrep.glmm.chunks import Columns, map_chunks, spread_over
-from techrep.glmm.design import Design
-from techrep.glmm.grid import fit_on_grid
-from techrep.glmm.inference import Tests, mixture_weights, two_sided_p
-from techrep.glmm.measurements import Measurements
-from techrep.glmm.pooling import LEARNING_ROWS, effective_reads, learn_covariance
+from techrep.glmm.chunks import Columns, map_chunks
+from techrep.glmm.design import Contrast, Design
+from techrep.glmm.inference import Tests, chi_squared_tail, t_quantile
+from techrep.glmm.regression import RIDGE, Regression
+from techrep.glmm.sample_noise import relative_noise
+from techrep.glmm.variances import Prior, grid_likelihood, learn_variances
 
 MAX_FACTORS = 3
-MAX_GRID_POINTS = 400
-SMALLEST_VARIANCE, LARGEST_VARIANCE = 1e-3, 20.0
-_KNOTS = 5
-_ROWS_PER_KNOT = 80
-_EM_ROUNDS = 100
+ADDED_READS = 0.3
+_MOST_ADDED = 0.15
+_MISSING = 1e-12
+_MAX_STEPS = 30
 
 
-@dataclass(frozen=True)
-class _Prior:
-    knots: np.ndarray
-    """Log means."""
-    weights: np.ndarray
-    """Knots x grid points."""
+def moderated_tests(
+    reads: np.ndarray,
+    expected: np.ndarray,
+    design: Design,
+    threads: int,
+    label: str = "",
+    threshold: float = 0.0,
+    *,
+    intervals: bool = True,
+) -> Tests:
+    """Test every contrast for every circRNA, for a change beyond `threshold` on the natural log scale.
 
-
-def moderated_tests(data: Measurements, design: Design, threads: int, label: str = "") -> Tests:
-    """Test every contrast for every circRNA. Each must have a read."""
+    The arrays are circRNAs x samples. The sampling variance of `reads` equals their mean, and `expected` is that mean
+    without the effects of the design and the sample. Where it is zero the sample is missing. Without `intervals`, the
+    limits are NaN.
+    """
     if len(design.factors) > MAX_FACTORS:
         raise InputError(
             f"The limit is {MAX_FACTORS} random intercepts, and the design has {first_few(design.factors)}."
         )
-    covariance = learn_covariance(data, design.matrix)
-    grid, factors = variance_grid(design), list(design.factors.values())
-
-    def weigh(rows: np.ndarray) -> Columns:
-        reads, expected = effective_reads(data.take(rows), covariance)
-        evidence = fit_on_grid(reads, np.log(expected), design.matrix, factors, grid, design.weights[:1]).evidence
-        return {"likelihood": np.exp(evidence - evidence.max(axis=1, keepdims=True)), "level": _level(expected)}
-
-    learning = spread_over(data.base_mean, LEARNING_ROWS)
-    learned = map_chunks(weigh, learning, threads)
-    prior = _learn_prior(learned["likelihood"], learned["level"])
+    reads, expected = np.where(expected > 0, reads, 0.0), np.maximum(expected, _MISSING)
+    prior, known = learn_variances(reads, expected, design, threads)
+    noise = prior.regression.noise
+    to_columns = design.matrix.T @ prior.regression.matrix / len(design.matrix)
 
     def test(rows: np.ndarray) -> Columns:
-        reads, expected = effective_reads(data.take(rows), covariance)
-        likelihood = learned["likelihood"][rows] if len(learning) == len(data.counts) else weigh(rows)["likelihood"]
-        posterior = likelihood * (_membership(_level(expected), prior.knots) @ prior.weights)
-        posterior /= posterior.sum(axis=1, keepdims=True)
+        counts, means = reads[rows] / noise.sampling, expected[rows] / noise.sampling
+        likelihood = grid_likelihood(counts, means, prior.regression, prior.grid) if known is None else known[rows]
+        posterior = prior.posterior(likelihood, means)
         columns = [
-            _test_contrast(reads, np.log(expected), design, c, grid, posterior) for c in range(len(design.contrasts))
+            _test_contrast(
+                counts, np.log(means), contrast, contrast.weights @ to_columns, prior, posterior, threshold, intervals
+            )
+            for contrast in design.contrasts
         ]
         stacked = {name: np.column_stack([column[name] for column in columns]) for name in columns[0]}
-        return stacked | {"variances": np.exp(posterior @ np.log(grid))}
+        return stacked | {"variances": prior.centre(posterior)}
 
-    found = map_chunks(test, np.arange(len(data.counts)), threads, label)
-    effects, tool_variance = _tool_effects(data)
-    variances = {"tool": tool_variance, "sample": np.log1p(found["variances"][:, 0])}
+    found = map_chunks(test, np.arange(len(reads)), threads, label)
+    dispersion, *others = found.pop("variances").T
     return Tests(
-        estimate=found["estimate"],
-        se=found["se"],
-        df=found["df"],
-        p_value=found["p_value"],
-        boundary=np.zeros(len(data.counts), dtype=bool),
-        variances=variances | dict(zip(design.factors, found["variances"][:, 1:].T, strict=True)),
-        tool_effects=effects,
-        tool_effect_se=np.full(effects.shape, np.nan),
-    )
-
-
-def variance_grid(design: Design) -> np.ndarray:
-    """Rows of the samples' dispersion and each factor's variance, as close together as their likelihood is narrow."""
-    df = np.array([design.residual_df, *map(design.between_df, design.factors)])
-    span = np.log(LARGEST_VARIANCE / SMALLEST_VARIANCE)
-    steps = span / np.minimum(0.6, 1.8 * np.sqrt(2 / df))
-    steps *= min(1.0, (MAX_GRID_POINTS / steps.prod()) ** (1 / len(df)))
-    axes = [np.geomspace(SMALLEST_VARIANCE, LARGEST_VARIANCE, round(count) + 1) for count in steps]
-    return np.array(list(product(*axes)))
-
-
-def _level(expected: np.ndarray) -> np.ndarray:
-    return np.log(expected.mean(axis=1))
-
-
-def _membership(level: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.interp(level, knots, unit) for unit in np.eye(len(knots))])
-
-
-def _learn_prior(likelihood: np.ndarray, level: np.ndarray) -> _Prior:
-    fitted = np.isfinite(likelihood).all(axis=1)
-    n_knots = int(np.clip(fitted.sum() // _ROWS_PER_KNOT, 1, _KNOTS))
-    knots = np.unique(np.quantile(level, np.linspace(0.02, 0.98, n_knots)))
-    one_flat_row = np.full(likelihood.shape[1], 1 / likelihood.shape[1])
-    return _Prior(
-        knots, mixture_weights(likelihood[fitted], _membership(level[fitted], knots), one_flat_row, _EM_ROUNDS)
+        **found,
+        boundary=np.zeros(len(reads), dtype=bool),
+        variances={"sample": np.log1p(dispersion)} | dict(zip(design.factors, others, strict=True)),
+        sample_noise=relative_noise(noise, expected, dispersion),
     )
 
 
 def _test_contrast(
-    reads: np.ndarray, offset: np.ndarray, design: Design, index: int, grid: np.ndarray, posterior: np.ndarray
+    reads: np.ndarray,
+    offset: np.ndarray,
+    contrast: Contrast,
+    weights: np.ndarray,
+    prior: Prior,
+    posterior: np.ndarray,
+    threshold: float,
+    intervals: bool,
 ) -> Columns:
-    contrast, factors = design.contrasts[index], list(design.factors.values())
-    # Half a read for each side, as Firth's penalty adds. Without it the test rejects too often on a handful of reads.
-    direction = design.matrix @ contrast.weights
-    members = contrast.groups.any(axis=0)
-    reads = reads + (direction**2 / (direction @ direction) + members / members.sum()) / 2
-    full = fit_on_grid(reads, offset, design.matrix, factors, grid, contrast.weights[None])
-    null = fit_on_grid(reads, offset, design.matrix @ contrast.null_basis, factors, grid)
+    """The ratio is taken at the posterior's centre, and scaled to each grid point as the estimate's precision is."""
+    regression, centre = prior.regression, prior.centre(posterior)
+    reduced, variances = regression.without(weights), centre[:, None]
+    unchanged = reduced.fit(reads, offset, variances, tolerance=1e-3)
+    # Orthogonal differences, so that nothing depends on which level comes first.
+    differences = weights if contrast.is_signed else 2 * np.linalg.qr(weights.T)[0].T
+    constant, slopes = _variance_terms(regression, unchanged.means, centre, differences)
+    null_variance = constant + (slopes * centre).sum(axis=1)
+    precision = null_variance[:, None] / (constant[:, None] + slopes @ prior.grid.points.T)
 
-    precision = 1 / full.variance[:, :, 0]
+    def p_value(statistic: np.ndarray) -> np.ndarray:
+        return np.minimum((posterior * chi_squared_tail(statistic[:, None] * precision, len(weights))).sum(axis=1), 1)
+
+    reads = reads + _added_reads(regression.matrix @ differences.T, contrast.groups, unchanged.means)
+    null = reduced.fit(reads, offset, variances, start=unchanged.coefficients)
+    full = regression.fit(reads, offset, variances, differences=weights[:1])
     mean_precision = (posterior * precision).sum(axis=1)
     spread = (posterior * (precision / mean_precision[:, None] - 1) ** 2).sum(axis=1)
-    return {
-        "estimate": (posterior * full.estimate[:, :, 0]).sum(axis=1),
-        "se": mean_precision**-0.5,
+    found = {
+        "p_value": p_value(2 * (full.fit - null.fit)[:, 0]),
         "df": 2 / np.maximum(spread, 1e-6),
-        "p_value": np.minimum((posterior * two_sided_p(2 * (full.fit - null.fit))).sum(axis=1), 1.0),
+        "null_se": np.sqrt(null_variance / mean_precision) * contrast.span,
     }
+    found |= dict.fromkeys(("estimate", "se", "low", "high"), np.full(len(reads), np.nan))
+    if not contrast.is_signed:
+        return found
+
+    estimate = full.coefficients[:, -weights.shape[1] :] @ weights[0]
+    direction = regression.matrix @ weights[0] / (weights[0] @ weights[0])
+    se = np.sqrt(full.variance[:, 0] / mean_precision)
+    profile = _Profile(reduced, reads, offset, variances, direction, full.fit[:, 0], null.coefficients)
+    if intervals:
+        critical = _critical_root(posterior, precision, t_quantile(found["df"]) / np.sqrt(mean_precision))
+        low, high = (profile.limit(estimate, side * critical * se, critical) for side in (-1, 1))
+        # The search for a limit stops short of exactness, and must not end on the wrong side of zero for that.
+        is_clear = found["p_value"] < 0.05
+        found["low"] = np.where(is_clear & (estimate > 0), np.maximum(low, 1e-9), np.minimum(low, 0))
+        found["high"] = np.where(is_clear & (estimate < 0), np.minimum(high, -1e-9), np.maximum(high, 0))
+    if threshold:
+        beyond = p_value(profile.statistic(np.clip(estimate, -threshold, threshold))[0])
+        found["p_value"] = np.where(np.abs(estimate) <= threshold, 1.0, beyond)
+    return found | {"estimate": estimate, "se": se}
 
 
-def _tool_effects(data: Measurements) -> tuple[np.ndarray, np.ndarray]:
-    """Each tool's log rate about the mean of the tools that report the circRNA, and the variance of those."""
-    n_tools = data.reported.sum(axis=1)
-    rates = np.log(np.where(data.reported, data.totals, np.nan) / data.sizes.sum(axis=0))
-    effects = rates - np.nanmean(rates, axis=1, keepdims=True)
-    return effects, np.nansum(effects**2, axis=1) / np.where(n_tools > 1, n_tools - 1, np.nan)
+def _variance_terms(
+    regression: Regression, means: np.ndarray, centre: np.ndarray, differences: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean variance of the differences' estimates at these means is `constant + slopes @ variances`."""
+    means = np.maximum(means, _MISSING)
+    fits = regression.fit(means, np.log(means), centre[:, None], differences=differences, tolerance=1.0)
+    # An estimate is the sum of the samples' log levels times their influence.
+    influence = fits.covariance * (means / (1 + regression.noise.dispersions(centre) * means))[:, None]
+    squares = (influence**2).mean(axis=1)
+    by_level = [
+        np.add.reduceat(influence[:, :, np.argsort(levels)], np.cumsum(sizes) - sizes, axis=2)
+        for levels in regression.factors
+        for sizes in [np.bincount(levels)]
+    ]
+    slopes = np.column_stack(
+        [squares @ regression.noise.factor, *((sums**2).sum(axis=2).mean(axis=1) for sums in by_level)]
+    )
+    return fits.variance.mean(axis=1) - (slopes * centre).sum(axis=1), slopes
+
+
+def _added_reads(directions: np.ndarray, groups: np.ndarray, means: np.ndarray) -> np.ndarray:
+    """A part of a read for each group, as Firth's penalty adds. Without it, a handful of reads rejects too often.
+
+    A sample gets only a small share of its mean if nothing had changed, so a group with no reads never seems to rise.
+    """
+    members = groups.any(axis=0)
+    added = ADDED_READS * ((directions**2 / (directions**2).sum(axis=0)).sum(axis=1) + members / members.sum())
+    return np.minimum(added, _MOST_ADDED * means)
+
+
+def _critical_root(posterior: np.ndarray, precision: np.ndarray, root: np.ndarray) -> np.ndarray:
+    """The root of the likelihood ratio statistic at which the p-value is 0.05, by Newton's method from `root`."""
+    for _ in range(3):
+        statistic = root[:, None] ** 2 * precision
+        tail = (posterior * chi_squared_tail(statistic)).sum(axis=1)
+        slope = (posterior * np.sqrt(2 / np.pi * statistic) * np.exp(-statistic / 2)).sum(axis=1)
+        root = root * np.exp(np.clip(np.log(tail / 0.05) * tail / slope, -1, 1))
+    return root
+
+
+@dataclass(frozen=True)
+class _Profile:
+    """The likelihood with one difference held at a value."""
+
+    reduced: Regression
+    reads: np.ndarray
+    offset: np.ndarray
+    variances: np.ndarray
+    direction: np.ndarray
+    """What one unit of the difference adds to each sample's log mean."""
+    best: np.ndarray
+    start: np.ndarray
+    """Updated by every fit."""
+
+    def statistic(self, value: np.ndarray, rows: np.ndarray | slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
+        """Twice the log likelihood ratio, and its derivative."""
+        reads, variances = self.reads[rows], self.variances[rows]
+        offset = self.offset[rows] + value[:, None] * self.direction
+        fits = self.reduced.fit(reads, offset, variances, start=self.start[rows], tolerance=1e-4)
+        self.start[rows] = fits.coefficients
+        ridge = RIDGE * np.mean(self.direction**2) * value
+        dispersions = self.reduced.noise.dispersions(variances[:, 0])
+        score = ((reads - fits.means) / (1 + dispersions * fits.means)) @ self.direction
+        return 2 * (self.best[rows] - fits.fit[:, 0]) + ridge * value, 2 * (ridge - score)
+
+    def limit(self, estimate: np.ndarray, distance: np.ndarray, critical: np.ndarray) -> np.ndarray:
+        """Where the statistic's root reaches `critical`. Newton's method in logarithms starts at `distance`."""
+        longest = 3 / np.abs(self.direction).max()
+        distance, rows = np.clip(distance, -longest, longest), np.flatnonzero(np.isfinite(distance))
+        for _ in range(_MAX_STEPS):
+            statistic, slope = self.statistic(estimate[rows] + distance[rows], rows)
+            statistic = np.maximum(statistic, 1e-12)
+            power = np.maximum(slope * distance[rows] / statistic, 1.0)
+            step = np.clip(np.log(critical[rows] ** 2 / statistic) / power, -1, 0.7)
+            distance[rows] *= np.exp(step)
+            if not len(rows := rows[np.abs(step) > 0.02]):
+                break
+        return estimate + distance

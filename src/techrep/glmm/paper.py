@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from techrep.glmm.chunks import Columns, map_chunks
-from techrep.glmm.design import Contrast, Design
+from techrep.glmm.design import Design, null_basis
 from techrep.glmm.fitter import LOOSE_TOLERANCE, Fits, fit_mixed_models
-from techrep.glmm.inference import Tests, two_sided_p
+from techrep.glmm.inference import Tests, chi_squared_tail, t_quantile
 from techrep.glmm.measurements import Measurements
 
 BOUNDARY_VARIANCE = 1e-5
@@ -39,19 +39,26 @@ def paper_tests(
         statistic = estimate**2 / full.contrast_variance
         for at, contrast in enumerate(design.contrasts):
             # Wald's statistic goes to zero as a group's mean does.
-            by_ratio = np.flatnonzero(part.has_empty_group(contrast.groups) | (not wald))
-            null = fit_mixed_models(counts[by_ratio], offset, matrix @ contrast.null_basis, factors)
+            by_ratio = np.flatnonzero(part.has_empty_group(contrast.groups) | (not wald or not contrast.is_signed))
+            basis = null_basis(contrast.weights)
+            null = fit_mixed_models(counts[by_ratio], offset, matrix @ basis, factors)
             best = full.log_likelihood[by_ratio]
             if (below := np.flatnonzero(best < null.log_likelihood - LOOSE_TOLERANCE)).size:
-                start = _embedded(null, contrast)[below]
+                start = _embedded(null, basis)[below]
                 again = fit_mixed_models(counts[by_ratio[below]], offset, matrix, factors, start=start)
                 best[below] = again.log_likelihood
             statistic[by_ratio, at] = np.where(null.converged, 2 * (best - null.log_likelihood), np.nan)
+        p_value = np.column_stack(
+            [chi_squared_tail(statistic[:, at], len(c.weights)) for at, c in enumerate(design.contrasts)]
+        )
+        low, high = _interval(estimate, np.sqrt(full.contrast_variance), statistic)
         absent = np.full((len(rows), n_tools), np.nan)
         return {
             "estimate": estimate,
             "variance": full.contrast_variance,
-            "p_value": np.where(full.converged[:, None], two_sided_p(statistic), np.nan),
+            "p_value": np.where(full.converged[:, None], p_value, np.nan),
+            "low": low,
+            "high": high,
             "variances": np.column_stack([full.variances, full.dispersion]),
             "effects": absent if tool_factor is None else full.effects,
             "effect_variance": absent if tool_factor is None else full.effect_variance,
@@ -65,6 +72,9 @@ def paper_tests(
         se=np.sqrt(found["variance"]),
         df=np.full(found["estimate"].shape, np.inf),
         p_value=found["p_value"],
+        low=found["low"],
+        high=found["high"],
+        null_se=np.full(found["estimate"].shape, np.nan),
         boundary=found["variances"].min(axis=1) < BOUNDARY_VARIANCE,
         variances=dict(zip([*named, "dispersion"], found["variances"].T, strict=True)),
         tool_effects=np.where(observed, found["effects"], np.nan),
@@ -73,7 +83,15 @@ def paper_tests(
     )
 
 
-def _embedded(null: Fits, contrast: Contrast) -> np.ndarray:
+def _interval(estimate: np.ndarray, se: np.ndarray, statistic: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Wald's interval, but on the side of zero with the standard error that gives the test's statistic."""
+    size = np.abs(estimate)
+    inner = np.where(statistic > 1, size / np.sqrt(np.maximum(statistic, 1)), np.maximum(se, size))
+    below, above = (t_quantile(np.inf) * np.where(side, inner, se) for side in (estimate > 0, estimate <= 0))
+    return estimate - below, estimate + above
+
+
+def _embedded(null: Fits, basis: np.ndarray) -> np.ndarray:
     """The null model's optimum, as a start for the full model."""
     deviations = np.sqrt(np.column_stack([null.variances, null.dispersion]))
-    return np.column_stack([null.coefficients @ contrast.null_basis.T, deviations])
+    return np.column_stack([null.coefficients @ basis.T, deviations])

@@ -37,7 +37,7 @@ def permuted_designs(
 
     def split(labels: np.ndarray) -> bytes:
         """The same for two labellings that only swap the groups' names."""
-        return (labels == labels[0]).tobytes() if levels else labels.tobytes()
+        return (pd.factorize(labels)[0] if labels.dtype == object else labels).tobytes()
 
     labels = units[column].to_numpy()
     seen, given = {split(labels)}, 0

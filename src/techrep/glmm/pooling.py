@@ -10,15 +10,16 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from techrep.glmm.chunks import spread_over
+from techrep.glmm.chunks import LEARNING_ROWS, Columns, map_chunks, spread_over
+from techrep.glmm.floors import working_counts
 from techrep.glmm.measurements import Measurements
 
-LEARNING_ROWS = 5000
 MIN_SHARED_ROWS = 20
 # A share of each tool's variance that is taken as its own, so that no tool's weight rests on a tiny difference.
 _OWN_VARIANCE = 0.1
 _OUTLIER = 5.0
 _SWEEPS = 60
+_TINY = 1e-12
 
 
 @dataclass(frozen=True)
@@ -29,14 +30,28 @@ class ToolCovariance:
     extra: np.ndarray
 
 
+def effective_reads(data: Measurements, design: np.ndarray, threads: int = 1) -> tuple[np.ndarray, np.ndarray]:
+    """circRNAs x samples: the pooled counts, and what they would be with no effect of the sample or the design."""
+    covariance = learn_covariance(data, design)
+
+    def pool(rows: np.ndarray) -> Columns:
+        counts, expected = working_counts(data.take(rows))
+        weights = tool_weights(expected, covariance)
+        return {"reads": (weights * counts).sum(axis=2), "expected": (weights * expected).sum(axis=2)}
+
+    pooled = map_chunks(pool, np.arange(len(data.counts)), threads)
+    return pooled["reads"], pooled["expected"]
+
+
 def learn_covariance(data: Measurements, design: np.ndarray) -> ToolCovariance:
     """Regress the products of the tools' residuals on their means, over the circRNAs."""
     data = data.take(spread_over(data.base_mean, LEARNING_ROWS))
     n_samples, n_tools = data.sizes.shape
-    root_depth = np.sqrt(data.depth.mean(axis=1))[:, None]
-    scaled = data.counts * (root_depth / data.depth)
-    basis = np.linalg.qr(design * root_depth)[0]
-    residuals = scaled - basis @ (basis.T @ scaled)
+    counts, expected = working_counts(data)
+    root = np.sqrt(np.maximum(expected, _TINY))
+    basis = np.linalg.qr(design * np.sqrt(data.depth.mean(axis=1))[:, None])[0]
+    residuals = (counts - expected) / root
+    residuals -= basis @ (basis.T @ residuals)
     products = residuals.transpose(0, 2, 1) @ residuals / (n_samples - design.shape[1])
 
     shared, extra = np.ones((n_tools, n_tools)), np.zeros((n_tools, n_tools))
@@ -44,9 +59,9 @@ def learn_covariance(data: Measurements, design: np.ndarray) -> ToolCovariance:
     for t, u in combinations_with_replacement(range(n_tools), 2):
         both = data.reported[:, t] & data.reported[:, u]
         if both.sum() >= MIN_SHARED_ROWS:
-            a, b = data.tool_means[both, t], data.tool_means[both, u]
-            scale = np.sqrt(a * b)
-            fitted = _fit_trend(np.column_stack([np.minimum(a, b) / scale, scale]), products[both, t, u] / scale)
+            a, b = root[both, :, t], root[both, :, u]
+            predictors = np.column_stack([np.minimum(a / b, b / a).mean(axis=1), (a * b).mean(axis=1)])
+            fitted = _fit_trend(predictors, products[both, t, u])
             shared[t, u], extra[t, u] = shared[u, t], extra[u, t] = fitted
             learned[t, u] = learned[u, t] = True
     # A tool's counts vary at least as Poisson counts do. Tools that cannot be compared are taken to share all reads.
@@ -71,13 +86,13 @@ def _fit_trend(predictors: np.ndarray, response: np.ndarray) -> np.ndarray:
     return coefficients
 
 
-def effective_reads(data: Measurements, covariance: ToolCovariance) -> tuple[np.ndarray, np.ndarray]:
-    """circRNAs x samples: the pooled counts, and what they would be with no effect of the sample or the design."""
-    means = data.tool_means
+def tool_weights(expected: np.ndarray, covariance: ToolCovariance) -> np.ndarray:
+    """circRNAs x samples x tools, as `expected` is: what one read of a tool counts for."""
+    means = expected.mean(axis=1)
     sampling = covariance.shared * np.minimum(means[:, :, None], means[:, None, :])
     total = sampling + covariance.extra * means[:, :, None] * means[:, None, :]
     own = np.einsum("gtt->gt", total)
-    own += _OWN_VARIANCE * np.einsum("gtt->gt", sampling) + ~data.reported
+    own += _OWN_VARIANCE * np.einsum("gtt->gt", sampling) + (means == 0)
 
     # Generalised least squares with no negative weight, by coordinate descent.
     weights = np.zeros(means.shape)
@@ -85,5 +100,8 @@ def effective_reads(data: Measurements, covariance: ToolCovariance) -> tuple[np.
         for t in range(means.shape[1]):
             gain = means[:, t] - np.einsum("gu,gu->g", total[:, t], weights)
             weights[:, t] = np.maximum(weights[:, t] + gain / own[:, t], 0.0)
-    weights *= ((weights * means).sum(axis=1) / np.einsum("gt,gtu,gu->g", weights, sampling, weights))[:, None]
-    return np.einsum("gst,gt->gs", data.counts, weights), (weights * means) @ data.depth.T
+    variance = np.zeros(expected.shape[:2])
+    for t, shared in enumerate(covariance.shared):
+        in_common = np.minimum(expected[:, :, t, None], expected)
+        variance += weights[:, t, None] * np.einsum("gsu,gu->gs", in_common, weights * shared)
+    return weights[:, None] * (np.einsum("gst,gt->gs", expected, weights) / np.maximum(variance, _TINY))[:, :, None]

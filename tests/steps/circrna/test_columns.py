@@ -1,7 +1,10 @@
 """The types and levels of the sample table's columns."""
 
+import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from techrep import InputError
 from techrep.steps.circrna.experiment import load_experiment
@@ -31,3 +34,47 @@ def test_levels_that_look_the_same_are_one(typed):
 def test_signs_and_decimal_points_tell_levels_apart(levels):
     experiment = load(contrast=f"condition,{levels[0]},{levels[1]}", condition=[*levels] * 2)
     assert experiment.design.residual_df == 3
+
+
+def kind(name, values, contrast="condition,knock out,WT"):
+    condition = (["knock out", "WT"] * len(values))[: len(values)]
+    try:
+        variables = load(f"~ {name} + condition", contrast, condition=condition, **{name: values}).variables
+    except InputError as error:
+        return "ask" if f"factor({name})" in str(error) else "refused"
+    return "numeric" if variables[name].dtype == np.float64 else "factor"
+
+
+PAIRS = [1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "expected"),
+    [
+        ("patient", PAIRS, "factor"),
+        ("mouseID", [10 * n * n for n in PAIRS], "factor"),
+        ("patient", range(1, 7), "refused"),
+        ("x", PAIRS, "ask"),
+        ("x", range(1, 9), "ask"),
+        ("age", [3, 3, 12, 12, 24, 24] * 2, "ask"),
+        ("age_days", [140 + n for n in PAIRS], "numeric"),
+        ("x", [50, 61, 72, 55, 90, 64, 50, 58], "numeric"),
+        ("dose", [0.5, 0.5, 1, 1, 2, 2], "numeric"),
+    ],
+)
+def test_whole_numbers_get_a_type_only_where_it_is_plain(name, values, expected):
+    assert kind(name, list(values)) == expected
+
+
+@given(st.sampled_from(["x", "age", "batch"]), st.lists(st.integers(0, 30), min_size=8, max_size=12), st.data())
+def test_neither_a_lost_sample_nor_a_contrast_changes_a_type(name, values, data):
+    lost = data.draw(st.integers(0, len(values) - 1))
+    fewer = values[:lost] + values[lost + 1 :]
+    contrasts = ["condition,knock out,WT", name, f"{name},{fewer[0]},{fewer[1]}"]
+    kinds = {kind(name, column, contrast) for column in (values, fewer) for contrast in contrasts}
+    assert not {"numeric", "factor"} <= kinds or len(set(fewer)) <= 2
+
+
+def test_one_number_in_two_spellings_is_refused():
+    with pytest.raises(InputError, match=r"'1', '1\.0'"):
+        load("~ batch + condition", batch=["1", "1", "1.0", "2", "2", "2"], condition=["knock out", "WT"] * 3)

@@ -180,9 +180,8 @@ def test_strands_label_a_circrna_and_do_not_split_it(data):
     ("damage", "options", "message"),
     [
         (lambda table: moved(table, 5000_000, 5000_000), {}, "No circRNA of 'b' is found by 2"),
-        (lambda table: table.assign(s02=0), {}, "has a read for 's02 in b'"),
         (lambda table: table.mask(table == 3), {}, "counts of 'b'.* is nan"),
-        (lambda table: table, {"min_tools": 4}, "--min-tools is 4"),
+        (lambda table: table, {"min_tools": 4}, "min_tools=4 is too many"),
         (lambda table: table, {"test": "wald"}, "need variant='paper'"),
         (lambda table: table, {"variant": "best"}, "'default', 'paper', not 'best'"),
     ],
@@ -212,7 +211,7 @@ def test_input_past_a_limit_is_refused(data):
 def test_a_handful_of_circrnas_and_one_tool(n, variant):
     result = analyse(*generated(n=n, tools="a", log_mean=4), variant=variant, check_calibration=True, permutations=2)
     assert result.results["p_value"].between(0, 1).all()
-    assert any("--library-size" in warning for warning in result.summary["warnings"])
+    assert any("set the library sizes" in warning for warning in result.summary["warnings"])
 
 
 def test_correlations_are_spearmans(data):
@@ -225,12 +224,14 @@ def test_correlations_are_spearmans(data):
 
 
 def test_the_demo_finds_its_own_changes(tmp_path):
-    write_demo_inputs(inputs := tmp_path / "input", seed=1)
-    results = analyse(inputs / "samples.tsv", {tool: inputs / f"{tool}.tsv" for tool in SENSITIVITY}).results
-    truth = pd.read_csv(tmp_path / "input/truth.tsv", sep="\t", index_col=0)["log2_fold_change"]
-    called = truth[results.query("p_adjusted <= 0.1")["feature"]]
-    assert len(called) > 30
-    assert (called == 0).mean() < 0.2
+    called = []
+    for seed in range(1, 6):
+        write_demo_inputs(inputs := tmp_path / str(seed), seed=seed)
+        results = analyse(inputs / "samples.tsv", {tool: inputs / f"{tool}.tsv" for tool in SENSITIVITY}).results
+        truth = pd.read_csv(inputs / "truth.tsv", sep="\t", index_col=0)["log2_fold_change"]
+        called.append(truth[results.query("p_adjusted <= 0.1")["feature"]])
+    assert min(map(len, called)) > 30
+    assert (pd.concat(called) == 0).mean() < 0.15
     with pytest.raises(InputError, match="another run"):
         write_demo_inputs(inputs, seed=2)
 
@@ -244,3 +245,30 @@ def test_the_tutorial_runs(tmp_path):
         )
     default, paper = (pd.read_csv(tmp_path / f"circ/{name}/calibration.tsv", sep="\t") for name in VARIANTS)
     assert 0.035 < default["p_below_0.05"][0] < 0.065 < 0.1 < paper["p_below_0.05"][0]
+
+
+def test_no_sample_leaves_a_contrast_in_silence(data):
+    samples, counts = data
+    mistyped = samples.assign(condition=["K0", *samples["condition"][1:]])
+    assert "condition 'K0': 's00'" in analyse(mistyped, counts).summary["warnings"][0]
+    unpaired = samples.assign(pair=[*"abcdabce"])
+    assert "'s03', 's07' add nothing" in analyse(unpaired, counts, "~ pair + condition").summary["warnings"][0]
+
+
+def test_a_sample_in_which_one_tool_found_nothing_is_measured_by_the_others(data):
+    samples, counts = data
+    result = analyse(samples, counts | {"b": counts["b"].assign(s02=0)})
+    assert "b found no circRNA in 's02'" in result.summary["warnings"][0]
+    assert (result.results["log2_fold_change"] - analyse(*data).results["log2_fold_change"]).abs().median() < 0.03
+    with pytest.raises(InputError, match="has a read in the samples 's02'"):
+        analyse(samples, {tool: table.assign(s02=0) for tool, table in counts.items()})
+
+
+def test_the_command_prints_the_types_and_the_baseline(cli, data, tmp_path):
+    samples = data[0].assign(weight=np.arange(8) % 3 + 20.5, mapped_reads=1e7)
+    model = ["--design", "~ weight + condition", "--contrast", "condition", "--outdir", tmp_path / "out"]
+    arguments = ["glmm-de", *write_inputs(tmp_path, samples, data[1]), *model]
+    printed = cli(*arguments).stdout
+    for part in ("Factors: condition. Numeric: weight.", "0 differ", "the typical circRNA", "relative to mapped_reads"):
+        assert part in printed
+    assert "--lfc-threshold needs a fold change" in cli(*arguments, "--lfc-threshold", 1, fails=True).stderr

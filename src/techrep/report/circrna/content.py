@@ -17,7 +17,7 @@ from techrep.report.colours import BLUE, GREEN, GREY, ORANGE, RED
 from techrep.report.page import Chip, Finding, Page, Section, Table, run_id
 from techrep.report.words import counted, sentences
 from techrep.report.write import Content
-from techrep.steps.circrna.analysis import WORRYING_FALSE_POSITIVE_RATE
+from techrep.steps.circrna.cautions import WORRYING_FALSE_POSITIVE_RATE
 from techrep.steps.circrna.result import GlmmResult
 
 DRAWN_CONTRASTS = 6
@@ -27,7 +27,7 @@ _TABLE_DESCRIPTION = (
     "circRNAs that changed, by contrast. False positives, if measured, are the share of p-values under 0.05 when the "
     "labels are shuffled."
 )
-_OF_CONTRAST = ("volcano", "ma", "top_hits", "p_values")
+_OF_CHANGES, _OF_CONTRAST = ("volcano", "ma"), ("top_hits", "p_values")
 
 
 def charts(result: GlmmResult, contrasts: Sequence[str] = ()) -> Charts:
@@ -37,7 +37,7 @@ def charts(result: GlmmResult, contrasts: Sequence[str] = ()) -> Charts:
     found: Charts = {}
     for number, groups in enumerate(chosen):
         if result.summary["contrasts"][groups.name]["tested"]:
-            for name in _OF_CONTRAST:
+            for name in _OF_CHANGES * groups.is_signed + _OF_CONTRAST:
                 found[_numbered(name, number)] = partial(getattr(contrast_charts, name), result, groups)
         if (table := result.calibration) is not None and len(rows := table[table["contrast"] == groups.name]):
             found[_numbered("calibration", number)] = partial(quality_charts.calibration, rows, groups)
@@ -69,6 +69,7 @@ def page(result: GlmmResult, drawn: dict[str, Chart]) -> Page:
             counted(len(result.samples), "sample"),
             counted(len(summary["tools"]["formats"]), "detection tool"),
             f"design {used['design']}",
+            *(f"{kind}: {', '.join(names)}" for kind in ("factors", "numeric") if (names := summary["design"][kind])),
             *(["the paper's model"] if used["variant"] == "paper" else []),
             f"false discovery rate {100 * used['fdr']:g}%",
         ],
@@ -109,6 +110,15 @@ def multiqc_sections(result: GlmmResult) -> list[dict[str, Any]]:
     ]
 
 
+def overall_change(found: dict[str, Any]) -> str:
+    """A sentence on all circRNAs together."""
+    what, p = f"All backsplice reads together, relative to {found['relative_to']}", f"p = {found['p_value']:.2g}"
+    if found["log2_fold_change"] is None:
+        return f"{what}: {p} for any difference."
+    change, low, high = (2 ** min(found[name], 1000) for name in ("log2_fold_change", "ci_low", "ci_high"))
+    return f"{what}: {change:.3g}-fold (95% interval {low:.3g} to {high:.3g}, {p})."
+
+
 def _numbered(name: str, contrast: int) -> str:
     return f"{name}_{contrast + 1}" if contrast else name
 
@@ -121,7 +131,9 @@ def _false_positive_rates(result: GlmmResult) -> dict[str, float]:
 def _headline(result: GlmmResult, contrasts: list[Groups]) -> str:
     table = result.results
     count = table.loc[table["p_adjusted"] <= result.summary["settings"]["fdr"], "feature"].nunique()
+    threshold, baseline = result.summary["settings"]["lfc_threshold"], result.summary["relative_to"]
     changed = f"{counted(count, 'circRNA')} changed" if count else "No circRNA changed clearly"
+    changed += f" more than {2**threshold:.3g}-fold" * bool(threshold) + f" relative to {baseline}"
     if len(contrasts) == 1:
         return f"{changed}: {contrasts[0].title}"
     return f"{changed} in {'at least one' if count else 'any'} of {len(contrasts)} comparisons"
@@ -130,10 +142,8 @@ def _headline(result: GlmmResult, contrasts: list[Groups]) -> str:
 def _changes(result: GlmmResult, groups: Groups) -> Finding:
     tally, fdr = result.summary["contrasts"][groups.name], result.summary["settings"]["fdr"]
     sizes = groups.values is None and ", ".join(f"{mask.sum():,} {name}" for name, mask in groups.members.items())
-    chips = [
-        [Chip(f"{tally['up']:,} {groups.higher[0].lower()}{groups.higher[1:]}", RED)],
-        [Chip(f"{tally['down']:,} {groups.lower[0].lower()}{groups.lower[1:]}", BLUE)],
-    ]
+    sides = (("up", groups.higher, RED), ("down", groups.lower, BLUE)) if groups.is_signed else ()
+    chips = [[Chip(f"{tally[side]:,} {words[0].lower()}{words[1:]}", colour)] for side, words, colour in sides]
     return Finding(
         f"{tally['discoveries']:,}",
         "changed" if len(result.summary["contrasts"]) == 1 else f"changed: {groups.title}",
@@ -143,6 +153,7 @@ def _changes(result: GlmmResult, groups: Groups) -> Finding:
             f"If the test is calibrated, up to about {100 * fdr:g}% of the changes are false."
             if tally["discoveries"]
             else "Small changes, or changes in rare circRNAs, may still have been missed.",
+            tally["overall"] and overall_change(tally["overall"]),
         ),
         chips if tally["discoveries"] else [],
     )

@@ -20,6 +20,8 @@ class Groups:
     values: pd.Series | None
     higher: str
     lower: str
+    is_signed: bool
+    """False for a test of any difference."""
 
 
 def contrast_groups(result: GlmmResult) -> dict[str, Groups]:
@@ -38,20 +40,22 @@ def _groups(comparison: Comparison, variables: pd.DataFrame) -> Groups:
     inside = np.ones(len(variables), bool)
     for column, level in comparison.within:
         inside &= variables[column].to_numpy() == level
-    members, values, titles = {"": inside}, None, []
+    members, values, titles, is_signed = {"": inside}, None, [], True
     for column, *levels in comparison.differences:
         titles.append(f"{levels[0]} vs {levels[1]} ({column})" if levels else column)
-        if not levels:
+        if variables[column].dtype == np.float64:
             values = variables[column]
             continue
+        is_signed &= bool(levels)
         members = {
             f"{name}, {level}" if name else level: mask & (variables[column].to_numpy() == level)
             for name, mask in members.items()
-            for level in reversed(levels)
+            for level in levels[::-1] or sorted(set(variables[column]))
         }
     title = " by ".join(titles) + "".join(f" in {level}" for _, level in comparison.within)
     higher, lower = "Positive interaction", "Negative interaction"
     if len(comparison.differences) == 1:
         column, *levels = comparison.differences[0]
         higher, lower = (f"{side} in {levels[0]}" if levels else f"{side} with {column}" for side in ("Up", "Down"))
-    return Groups(comparison.name, title, members, values, higher, lower)
+    title = title if is_signed else f"any difference by {title}"
+    return Groups(comparison.name, title, members, values, higher, lower, is_signed)

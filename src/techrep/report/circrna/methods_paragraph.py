@@ -9,9 +9,10 @@ from techrep.steps.circrna.result import GlmmResult
 _OFFSETS = {
     "tmm": "Library sizes were normalised by the trimmed mean of M-values (Robinson and Oshlack 2010).",
     "tmm-refined": "Library sizes started from the trimmed mean of M-values (Robinson and Oshlack 2010) and were "
-    "refined on the least variable circRNAs.",
+    "refined on the circRNAs that did not change.",
     "none": "Library sizes were not normalised.",
 }
+_WEIGHTS = ", with weights from each test's precision and direction, and an estimate of the share of unchanged circRNAs"
 
 
 def methods(result: GlmmResult) -> str:
@@ -32,9 +33,17 @@ def methods(result: GlmmResult) -> str:
         f"and had at least {counted(used['min_reads'], 'read')} in one tool across the compared samples; these were "
         "tested.",
         _OFFSETS.get(used["normalization"]) or f"Library sizes were taken from the column {used['library_size']}.",
+        f"Fold changes are relative to {summary['relative_to']}.",
+        *(
+            f"{tool} was modelled as reporting no count under {n}."
+            for tool, n in summary["tools"]["floors"].items()
+            if n > 1
+        ),
         _model(result, used),
-        f"P-values were adjusted within each contrast (Benjamini and Hochberg 1995), and a circRNA was called changed "
-        f"at an adjusted p-value of at most {used['fdr']:g}.",
+        used["lfc_threshold"] > 0 and f"The tests were for a log2 fold change beyond {used['lfc_threshold']:g}.",
+        "P-values were adjusted within each contrast (Benjamini and Hochberg 1995)"
+        + (_WEIGHTS if used["variant"] == "default" else "")
+        + f". A circRNA was called changed at an adjusted p-value of at most {used['fdr']:g}.",
         summary["calibration"]
         and f"The false positive rate was measured on up to {counted(used['permutations'], 'permutation')} of the "
         f"sample labels (seed {used['seed']}).",
@@ -47,7 +56,8 @@ def _model(result: GlmmResult, used: dict[str, Any]) -> str:
             "For each circRNA, the counts of the tools that reported it were pooled within each sample, allowing for "
             "each tool's own level and for the reads that tools share. The pooled counts were modelled as negative "
             f"binomial with the design {used['design']}, so that the sample is the unit of replication. Variances were "
-            "shared across circRNAs by empirical Bayes, and the likelihood-ratio test allowed for their uncertainty."
+            "shared across circRNAs by empirical Bayes, noisy samples were given less weight, and the likelihood-ratio "
+            "test allowed for the variances' uncertainty."
         )
     effects = [name for name in result.variances if name not in ("feature", "dispersion", "log_likelihood")]
     return sentences(

@@ -11,21 +11,21 @@ import pandas as pd
 from scipy import sparse
 from threadpoolctl import threadpool_limits
 
-from techrep.errors import InputError, first_few
+from techrep.errors import InputError, option
 from techrep.glmm.agreement import distinct_tools, rank_correlations, tool_overlap
-from techrep.glmm.inference import Tests
+from techrep.glmm.inference import LOG2, Tests
 from techrep.glmm.measurements import Measurements
 from techrep.io.circrna.combine import combine
 from techrep.runtime.provenance import versions
 from techrep.runtime.resources import available_threads, require_memory
+from techrep.steps.circrna.baseline import find_totals, settle_baseline
+from techrep.steps.circrna.cautions import run_warnings, sample_warnings
 from techrep.steps.circrna.experiment import Experiment, Table, load_experiment
 from techrep.steps.circrna.inputs import Sources, checksum, find_sources, read_sources
 from techrep.steps.circrna.model import calibration_table, found_by, has_enough_reads, measure, merge_tools, run_tests
-from techrep.steps.circrna.result import LOG2, STATUSES, GlmmResult, contrast_table
+from techrep.steps.circrna.result import STATUSES, GlmmResult, contrast_table
 from techrep.steps.circrna.settings import GlmmSettings
 
-FEW_CIRCRNAS = 100
-WORRYING_FALSE_POSITIVE_RATE = 0.08
 _BYTES_PER_RESULT = 400
 log = logging.getLogger("techrep")
 
@@ -49,6 +49,8 @@ class Study:
 def plan_study(samples: Table, counts: Mapping[str, Table], sheet: Table | None, settings: GlmmSettings) -> Study:
     settings = settings.resolved()
     experiment = load_experiment(samples, settings.design, settings.contrasts, settings.library_size)
+    if settings.lfc_threshold and (unsigned := [c.name for c in experiment.design.contrasts if not c.is_signed]):
+        raise InputError(f"{option('lfc_threshold')} needs a fold change, and {unsigned[0]} tests for any difference.")
     sources = find_sources(counts, sheet, list(experiment.samples.index))
     provenance = {
         "settings": asdict(settings),
@@ -64,7 +66,7 @@ def _analyse(
     experiment: Experiment, sources: Sources, settings: GlmmSettings, provenance: dict[str, Any], threads: int
 ) -> GlmmResult:
     design, samples = experiment.design, experiment.samples.index
-    tables = read_sources(sources, list(samples))
+    tables = read_sources(sources, list(samples), rounding=settings.round)
     formats = {tool: table.format for tool, table in tables.items()}
     combined = combine(tables, settings.shift, settings.ignore_chr_prefix)
     del tables
@@ -76,7 +78,9 @@ def _analyse(
     groups = alike if settings.variant == "default" else [[at] for at in range(len(sources.tools))]
     tools = ["+".join(sources.tools[at] for at in group) for group in groups]
     counts = merge_tools(combined.counts, groups)
-    kept, data = measure(counts, tools, experiment, settings)
+    kept, data = measure(counts, combined.features, tools, experiment, settings)
+    baseline = settle_baseline(data, design, find_totals(experiment, settings, combined, kept), settings)
+    data = baseline.data
     tested = has_enough_reads(data, design, settings.min_reads or 1)
     fitted = np.flatnonzero(tested.any(axis=1))
     if not len(fitted):
@@ -88,7 +92,8 @@ def _analyse(
     parts = []
     for at, contrast in enumerate(design.contrasts):
         empty = model_data.has_empty_group(contrast.groups)
-        table = contrast_table(tests, at, is_tested=tested[:, at], has_empty_group=empty).set_index(kept[fitted])
+        table = contrast_table(tests, at, is_tested=tested[:, at], has_empty_group=empty, is_signed=contrast.is_signed)
+        table.index = kept[fitted]
         parts.append(features.assign(contrast=contrast.name).join(table).fillna({"status": "filtered"}))
     results = pd.concat(parts, ignore_index=True)
     calibration = None
@@ -96,13 +101,25 @@ def _analyse(
         calibration = calibration_table(model_data, tested, experiment, settings, threads)
 
     copies = [[sources.tools[at] for at in group] for group in alike if len(group) > 1]
-    warnings = _warnings(results, calibration, copies, len(kept), settings)
+    warnings = [
+        *combined.notes,
+        *sample_warnings(experiment, tests.sample_noise),
+        *baseline.warnings,
+        *run_warnings(results, calibration, copies, len(kept), settings),
+    ]
+    noise = None if tests.sample_noise is None else dict(zip(samples, tests.sample_noise.tolist(), strict=True))
+    floors = {} if data.floors is None else dict(zip(tools, data.floors.tolist(), strict=True))
     summary = provenance | {
         "samples": list(samples),
-        "tools": {"formats": formats, "modelled": tools, "near_identical": copies},
+        "tools": {"formats": formats, "modelled": tools, "near_identical": copies, "floors": floors},
         "design": _describe_design(experiment),
         "circrnas": {"total": len(features), "kept": len(kept), "tested": len(fitted)},
-        "contrasts": {c.name: _tally(part, settings.fdr) for c, part in zip(design.contrasts, parts, strict=True)},
+        "contrasts": {
+            c.name: _tally(part, settings.fdr, c.is_signed) | {"overall": baseline.overall.get(c.name)}
+            for c, part in zip(design.contrasts, parts, strict=True)
+        },
+        "relative_to": baseline.relative_to,
+        "sample_noise": noise,
         "calibration": None if calibration is None else calibration.to_dict("records"),
         "warnings": warnings,
     }
@@ -145,6 +162,8 @@ def _offset_table(data: Measurements, samples: pd.Index, tools: list[str]) -> pd
 
 
 def _effect_table(tests: Tests, features: np.ndarray, tools: list[str]) -> pd.DataFrame:
+    assert tests.tool_effects is not None
+    assert tests.tool_effect_se is not None
     row, tool = np.nonzero(~np.isnan(tests.tool_effects))
     effect, se = tests.tool_effects[row, tool] / LOG2, tests.tool_effect_se[row, tool] / LOG2
     # With no variance between tools, an effect and its standard error are both zero but for rounding.
@@ -163,38 +182,12 @@ def _describe_design(experiment: Experiment) -> dict[str, Any]:
     }
 
 
-def _tally(table: pd.DataFrame, fdr: float) -> dict[str, Any]:
+def _tally(table: pd.DataFrame, fdr: float, is_signed: bool) -> dict[str, Any]:
     changes = table.loc[table["p_adjusted"] <= fdr, "log2_fold_change"]
     return {
         "tested": int(table["p_value"].count()),
         "discoveries": len(changes),
-        "up": int((changes > 0).sum()),
-        "down": int((changes < 0).sum()),
+        "up": int((changes > 0).sum()) if is_signed else None,
+        "down": int((changes < 0).sum()) if is_signed else None,
         "status": dict.fromkeys(STATUSES, 0) | table["status"].value_counts().to_dict(),
     }
-
-
-def _warnings(
-    results: pd.DataFrame,
-    calibration: pd.DataFrame | None,
-    copies: list[list[str]],
-    n_kept: int,
-    settings: GlmmSettings,
-) -> list[str]:
-    is_paper = settings.variant == "paper"
-    outcome = "The paper's variant counts each of them." if is_paper else "They count as one tool."
-    notes = [f"The counts of {first_few(group)} are near-identical. {outcome}" for group in copies]
-    if is_paper:
-        notes.append("The paper's variant gives too many small p-values on real data. --check-calibration measures it.")
-    if n_kept < FEW_CIRCRNAS and settings.normalization not in (None, "none"):
-        notes.append(f"Only {n_kept} circRNAs set the library sizes. Consider --library-size.")
-    if failed := int((results["status"] == "not_converged").sum()):
-        notes.append(f"{failed:,} tests did not converge and have no p-value.")
-    if calibration is not None:
-        rates = calibration[calibration["expression"] == "all"].set_index("contrast")["p_below_0.05"]
-        for name in results["contrast"].unique():
-            if name not in rates:
-                notes.append(f"{name} was not checked: it has no other labelling, or too few circRNAs with reads.")
-            elif rates[name] > WORRYING_FALSE_POSITIVE_RATE:
-                notes.append(f"With shuffled labels, {rates[name]:.1%} of the p-values of {name} are under 0.05.")
-    return notes

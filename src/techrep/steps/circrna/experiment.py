@@ -12,9 +12,9 @@ import pandas as pd
 from techrep.errors import InputError, first_few
 from techrep.glmm.design import Comparison, Design, build_design
 from techrep.glmm.formula import Formula, parse_formula
-from techrep.io.fields import is_missing, is_number
+from techrep.io.fields import plain_text
 from techrep.io.tables import find_column, read_table, to_numbers
-from techrep.steps.circrna.columns import refuse_look_alikes, visible
+from techrep.steps.circrna.columns import typed
 
 MAX_SAMPLES = 5000
 MAX_CONTRASTS = 200
@@ -55,20 +55,29 @@ def load_experiment(samples: Table, design: str, contrasts: Sequence[str], libra
             f"Design {design!r}: {misplaced[0]!r} cannot be a fixed term. The model has its effect already."
         )
     effects = tuple(name for name in BUILT_IN_EFFECTS if name in map(str.casefold, formula.random))
-    formula = replace(formula, random=tuple(name for name in formula.random if name.casefold() not in effects))
+    random = {name: parts for name, parts in formula.random.items() if name.casefold() not in effects}
+    formula = replace(formula, random=random)
     if not 0 < len(contrasts) <= MAX_CONTRASTS:
         raise InputError(f"Give from 1 to {MAX_CONTRASTS} contrasts, such as condition,KO,WT.")
 
-    used = (*formula.variables, *formula.random)
-    columns = {name: table[find_column(table, name, source)].map(visible) for name in used}
+    grouping = [name for parts in random.values() for name in parts]
+    used = (*formula.variables, *grouping)
+    columns = {name: table[find_column(table, name, source)].map(plain_text).rename(name) for name in used}
     comparisons = tuple(dict.fromkeys(_comparison(text, formula, columns) for text in contrasts))
-    kinds = dict.fromkeys(formula.random, "factor") | formula.declared
+    named_as: dict[str, set[str]] = {name: set() for name in columns}
     for comparison in comparisons:
-        for column, *levels in (*comparison.differences, *comparison.within):
-            kind = "factor" if levels else "numeric"
-            if kinds.setdefault(column, kind) != kind:
-                raise InputError(f"Contrast {comparison.name}: {column!r} cannot be both numeric and a factor.")
-    variables = pd.DataFrame({name: _typed(column, kinds.get(name), source) for name, column in columns.items()})
+        for name, *levels in (*comparison.differences, *comparison.within):
+            named_as[name].add("factor" if levels else "numeric")
+    kinds = dict.fromkeys(grouping, "factor") | formula.declared
+    variables = pd.DataFrame({name: typed(columns[name], kinds.get(name), named_as[name], source) for name in columns})
+    for name in columns:
+        if "factor" in named_as[name] and variables[name].dtype == np.float64:
+            raise InputError(
+                f"A contrast names levels of {name!r}, which is numeric. Write factor({name}) in the design, or give "
+                "the column alone as the contrast, for its slope."
+            )
+    for name, parts in random.items():
+        variables[name] = variables[list(parts)].astype(str).agg("\t".join, axis=1)
     sizes = _library_sizes(table[find_column(table, library_size, source)], source) if library_size else None
     return Experiment(
         table, variables, formula, effects, comparisons, build_design(variables, formula, comparisons), sizes
@@ -86,15 +95,20 @@ def _indexed(table: pd.DataFrame, source: object) -> pd.DataFrame:
 
 
 def _comparison(text: str, formula: Formula, columns: dict[str, pd.Series]) -> Comparison:
-    """`column,level,reference`, twice for an interaction, or a numeric `column`; then any `column=level`."""
+    """`column,level,reference` or a whole `column`, several of them for an interaction; then any `column=level`."""
 
     def column(name: str) -> str:
         return _choose(name, formula.variables, f"Contrast {text!r}: the design has no fixed term")
 
     def level(name: str, value: str) -> str:
-        return _choose(visible(value), sorted(set(columns[name])), f"Contrast {text!r}: no sample has {name}")
+        return _choose(plain_text(value), sorted(set(columns[name])), f"Contrast {text!r}: no sample has {name}")
+
+    def is_column(part: str) -> bool:
+        return part.partition("=")[0].strip().casefold() in map(str.casefold, formula.variables)
 
     parts = [part.strip() for part in text.split(",")]
+    if not is_column(parts[0]):
+        parts[:1] = [part.strip() for part in parts[0].split(":")]
     differences: list[tuple[str, ...]] = []
     within = []
     while parts:
@@ -104,9 +118,10 @@ def _comparison(text: str, formula: Formula, columns: dict[str, pd.Series]) -> C
             within.append((column(name), level(column(name), value)))
             continue
         name = column(first)
-        if all(is_number(value) or is_missing(value) for value in columns[name]) and (
-            not parts or not is_number(parts[0])
-        ):
+        levels = set(columns[name].str.casefold())
+        if not parts or (is_column(parts[0]) and parts[0].casefold() not in levels):
+            if len(levels) < 2:
+                raise InputError(f"Contrast {text!r}: all samples have the same {name}.")
             differences.append((name,))
         elif len(parts) >= 2 and parts[0].casefold() != parts[1].casefold():
             differences.append((name, level(name, parts.pop(0)), level(name, parts.pop(0))))
@@ -117,7 +132,7 @@ def _comparison(text: str, formula: Formula, columns: dict[str, pd.Series]) -> C
             )
     used = [item[0] for item in (*differences, *within)]
     if len(set(used)) < len(used):
-        raise InputError(f"Contrast {text!r} names a column twice. Give each comparison its own --contrast.")
+        raise InputError(f"Contrast {text!r} names a column twice. Give each comparison as a contrast of its own.")
     return Comparison(tuple(differences), tuple(within))
 
 
@@ -126,27 +141,6 @@ def _choose(given: str, choices: Sequence[str], problem: str) -> str:
     if len(found) != 1:
         raise InputError(f"{problem} {given!r}. The choices are {first_few(choices, 12)}.")
     return found[0]
-
-
-def _typed(column: pd.Series, kind: str | None, source: object) -> pd.Series:
-    """Numbers are numeric, unless they are whole and each is repeated, as the codes of batches and subjects are."""
-    numeric, missing = column.map(is_number), column.map(is_missing)
-    looks_numeric = kind == "numeric" or (kind is None and numeric.sum() > (~numeric & ~missing).sum())
-    # "None" is a usual name for a control.
-    absent = missing if looks_numeric else missing & (column.str.casefold() != "none")
-    if (absent := column == "" if kind == "factor" else absent).any():
-        raise InputError(f"{source}: {column.name!r} is missing for the samples {first_few(column.index[absent])}.")
-    if looks_numeric:
-        if kind is None and not numeric.all():
-            raise InputError(
-                f"{source}: {column.name!r} mixes numbers with text ({first_few(column[~numeric].unique())}). "
-                f"Correct it, or write factor({column.name}) in the design."
-            )
-        numbers = pd.Series(to_numbers(column, source), column.index)
-        if kind == "numeric" or (numbers % 1).any() or numbers.value_counts().min() < 2:
-            return numbers
-    refuse_look_alikes(column, source)
-    return column.astype(object)
 
 
 def _library_sizes(column: pd.Series, source: object) -> np.ndarray:

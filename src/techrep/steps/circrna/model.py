@@ -1,19 +1,24 @@
 """From each tool's counts to tests: which circRNAs and tools enter the model, their offsets, and its calibration."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from techrep.errors import InputError, first_few
+from techrep.errors import InputError, first_few, option
 from techrep.glmm.chunks import spread_over
 from techrep.glmm.design import Design
-from techrep.glmm.inference import Tests, benjamini_hochberg
+from techrep.glmm.discoveries import adjusted_p_values
+from techrep.glmm.floors import find_floors
+from techrep.glmm.inference import LOG2, Tests
 from techrep.glmm.measurements import Measurements
+from techrep.glmm.moderated import moderated_tests
 from techrep.glmm.normalise import refine_sizes, tmm_sizes
 from techrep.glmm.permutations import permuted_designs
+from techrep.glmm.pooling import effective_reads
 from techrep.runtime.progress import track
 from techrep.runtime.resources import require_memory
 from techrep.steps.circrna.experiment import Experiment
@@ -44,18 +49,23 @@ def found_by(counts: Sequence[sparse.csr_array]) -> np.ndarray:
 
 
 def measure(
-    counts: Sequence[sparse.csr_array], tools: Sequence[str], experiment: Experiment, settings: GlmmSettings
+    counts: Sequence[sparse.csr_array],
+    features: np.ndarray,
+    tools: Sequence[str],
+    experiment: Experiment,
+    settings: GlmmSettings,
 ) -> tuple[np.ndarray, Measurements]:
     """The rows that enough tools found, and their counts and library sizes."""
     found = found_by(counts)
     least = settings.min_tools or min(2, len(tools))
     if least > len(tools):
-        raise InputError(f"--min-tools is {least}, and the distinct tools are {first_few(tools, 20)}.")
+        raise InputError(f"{option('min_tools', least)} is too many: the distinct tools are {first_few(tools, 20)}.")
     kept = np.flatnonzero(found.sum(axis=1) >= least)
     if apart := [tool for at, tool in enumerate(tools) if not found[kept, at].any()]:
+        ids = [f"{tool} has {name!r}" for at, tool in enumerate(tools) for name in features[found[:, at]][:1]]
         raise InputError(
             f"No circRNA of {first_few(apart)} is found by {least} or more tools in these samples. "
-            "Check that all tools used one genome build and one kind of id."
+            f"Check that all tools used one genome build and one kind of id: {', '.join(ids)}."
         )
     shape = (len(kept), len(experiment.samples), len(tools))
     what = f"Testing {shape[0]:,} circRNAs x {shape[1]:,} samples x {shape[2]} tools"
@@ -63,21 +73,23 @@ def measure(
     cube = np.empty(shape, dtype=np.int32)
     for at, matrix in enumerate(counts):
         cube[:, :, at] = matrix[kept].toarray()
-    return kept, Measurements(cube, _sizes(cube, tools, experiment, settings))
+    empty = ~cube.any(axis=0)
+    if (unmeasured := ~cube.any(axis=(0, 2))).any():
+        names = first_few(experiment.samples.index[unmeasured])
+        raise InputError(f"No circRNA that is kept has a read in the samples {names}. Leave them out.")
+    floors = find_floors(cube) if settings.variant == "default" else None
+    # Where a tool found nothing it did not measure the sample: a vanishing size gives those zeros no weight.
+    filled = np.where(empty, cube.max(axis=1, keepdims=True), cube) if empty.any() else cube
+    return kept, Measurements(cube, _sizes(filled, floors, experiment, settings) * np.where(empty, 1e-9, 1), floors)
 
 
-def _sizes(cube: np.ndarray, tools: Sequence[str], experiment: Experiment, settings: GlmmSettings) -> np.ndarray:
-    if (empty := ~cube.any(axis=0)).any():
-        columns = [f"{experiment.samples.index[sample]} in {tools[tool]}" for sample, tool in np.argwhere(empty)]
-        raise InputError(
-            f"No circRNA that is kept has a read for {first_few(columns)}. Leave out the sample or the tool."
-        )
+def _sizes(cube: np.ndarray, floors: np.ndarray | None, experiment: Experiment, settings: GlmmSettings) -> np.ndarray:
     if experiment.library_sizes is not None:
-        return np.repeat(experiment.library_sizes[:, None], len(tools), axis=1)
+        return np.repeat(experiment.library_sizes[:, None], cube.shape[2], axis=1)
     if settings.normalization == "none":
         return np.ones(cube.shape[1:])
     sizes = tmm_sizes(cube)
-    return refine_sizes(cube, sizes, experiment.design.matrix) if settings.normalization == "tmm-refined" else sizes
+    return sizes if settings.normalization == "tmm" else refine_sizes(cube, sizes, experiment.design.matrix, floors)
 
 
 def has_enough_reads(data: Measurements, design: Design, min_reads: int) -> np.ndarray:
@@ -90,9 +102,15 @@ def run_tests(
     data: Measurements, design: Design, effects: Sequence[str], settings: GlmmSettings, threads: int, label: str = ""
 ) -> Tests:
     if settings.variant == "default":
-        from techrep.glmm.moderated import moderated_tests
-
-        return moderated_tests(data, design, threads, label)
+        reads, expected = effective_reads(data, design.matrix, threads)
+        tests = moderated_tests(reads, expected, design, threads, label, settings.lfc_threshold * LOG2)
+        tool_effects, tool_variance = data.tool_effects()
+        return replace(
+            tests,
+            variances={"tool": tool_variance} | tests.variances,
+            tool_effects=tool_effects,
+            tool_effect_se=np.full(tool_effects.shape, np.nan),
+        )
     from techrep.glmm.paper import paper_tests
 
     return paper_tests(
@@ -110,7 +128,7 @@ def calibration_table(
     data: Measurements, tested: np.ndarray, experiment: Experiment, settings: GlmmSettings, threads: int
 ) -> pd.DataFrame:
     """How often the model rejects when the labels are shuffled, among circRNAs with a mean of at least 1."""
-    rows = []
+    rows, settings = [], replace(settings, lfc_threshold=0.0)
     for at, comparison in enumerate(experiment.comparisons):
         candidates = np.flatnonzero(tested[:, at])
         part = data.take(candidates[spread_over(data.base_mean[candidates], CALIBRATION_ROWS)])
@@ -122,8 +140,10 @@ def calibration_table(
         if not designs or len(counted) < 3:
             continue
         shuffles = track(designs, total=len(designs), description=f"Permuting {comparison.name}")
-        p_values = np.array([run_tests(part, d, experiment.effects, settings, threads).p_value[:, 0] for d in shuffles])
-        discovered = np.array([benjamini_hochberg(p) <= settings.fdr for p in p_values])
+        runs = [run_tests(part, design, experiment.effects, settings, threads) for design in shuffles]
+        p_values = np.array([run.p_value[:, 0] for run in runs])
+        adjusted = [adjusted_p_values(run.p_value[:, 0], run.null_se[:, 0], run.estimate[:, 0]) for run in runs]
+        discovered = np.array(adjusted) <= settings.fdr
         thirds = np.array_split(counted[np.argsort(part.base_mean[counted], kind="stable")], 3)
         for name, chosen in zip(("all", "low", "middle", "high"), (counted, *thirds), strict=True):
             p = p_values[:, chosen]

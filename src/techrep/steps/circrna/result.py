@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from techrep.glmm.inference import Tests, benjamini_hochberg, shrink, t_quantile
+from techrep.glmm.discoveries import adjusted_p_values
+from techrep.glmm.inference import LOG2, Tests, shrink, t_quantile
 from techrep.io.output import write_json
 from techrep.io.result_folder import SUMMARY_FILE
 from techrep.io.tables import write_table
@@ -15,7 +16,6 @@ from techrep.io.tables import write_table
 STATUSES = ("ok", "filtered", "boundary", "group_all_zero", "not_converged")
 _TABLES = ("results", "offsets", "overlap", "correlations", "variances", "tool_effects", "calibration")
 FILE_NAMES = (*(f"{name}.tsv" for name in _TABLES), SUMMARY_FILE)
-LOG2 = float(np.log(2))
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class GlmmResult:
     p_adjusted, status, ci_low, ci_high, log2_fold_change_shrunk, shrunk_low, shrunk_high, df."""
     summary: dict[str, Any]
     """summary.json: settings, seed, versions, inputs (checksums), samples, tools, design, circrnas, contrasts (by name:
-    tested, discoveries, up, down, status), calibration, warnings."""
+    tested, discoveries, up, down, status, overall), relative_to, sample_noise, calibration, warnings."""
     samples: pd.DataFrame
     """The sample table as text, indexed by sample, in the order of `counts`."""
     tools: list[str]
@@ -62,32 +62,35 @@ def write_results(result: GlmmResult, folder: Path) -> None:
     write_json(result.summary, Path(folder) / SUMMARY_FILE)
 
 
-def contrast_table(tests: Tests, at: int, *, is_tested: np.ndarray, has_empty_group: np.ndarray) -> pd.DataFrame:
+def contrast_table(
+    tests: Tests, at: int, *, is_tested: np.ndarray, has_empty_group: np.ndarray, is_signed: bool = True
+) -> pd.DataFrame:
     """The statistics and status of one contrast, for the circRNAs that were fitted."""
     estimate, se, df = tests.estimate[:, at] / LOG2, tests.se[:, at] / LOG2, tests.df[:, at]
-    p_value = tests.p_value[:, at]
-    failed = ~np.isfinite(estimate + se + p_value)
+    p_value, low, high = tests.p_value[:, at], tests.low[:, at] / LOG2, tests.high[:, at] / LOG2
+    failed = ~np.isfinite(p_value + (estimate + se + low + high if is_signed else 0))
     valid = is_tested & ~failed
-    margin = se * t_quantile(df)
     # A maximum likelihood estimate is infinite when a group has no reads, and its standard error says nothing.
-    shrinkable = valid & ~(has_empty_group & (tests.log_likelihood is not None))
-    shrunk = np.full((3, len(valid)), np.nan)
-    shrunk[:, shrinkable] = shrink(estimate[shrinkable], margin[shrinkable] / t_quantile(np.inf))
+    shrinkable = valid & is_signed & ~(has_empty_group & (tests.log_likelihood is not None))
+    shrunk = np.full(len(valid), np.nan)
+    shrunk[shrinkable] = shrink(estimate[shrinkable], (se * t_quantile(df) / t_quantile(np.inf))[shrinkable])
     table = pd.DataFrame(
         {
             "log2_fold_change": estimate,
             "se": se,
             "p_value": p_value,
-            "p_adjusted": benjamini_hochberg(np.where(valid, p_value, np.nan)),
-            "ci_low": estimate - margin,
-            "ci_high": estimate + margin,
-            "log2_fold_change_shrunk": shrunk[0],
-            "shrunk_low": shrunk[1],
-            "shrunk_high": shrunk[2],
+            "p_adjusted": adjusted_p_values(np.where(valid, p_value, np.nan), tests.null_se[:, at], estimate),
+            "ci_low": low,
+            "ci_high": high,
+            "log2_fold_change_shrunk": shrunk,
+            "shrunk_low": np.minimum(low, shrunk),
+            "shrunk_high": np.maximum(high, shrunk),
             "df": np.where(np.isinf(df), np.nan, df),
         }
     )
     table[~valid] = np.nan
+    if not is_signed:
+        table[["log2_fold_change", "se", "ci_low", "ci_high"]] = np.nan
     causes = [~is_tested, failed, has_empty_group, tests.boundary]
     table.insert(4, "status", np.select(causes, ["filtered", "not_converged", "group_all_zero", "boundary"], "ok"))
     return table

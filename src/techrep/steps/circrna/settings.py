@@ -56,8 +56,8 @@ class GlmmSettings(Seeded):
     design: str = declare(MISSING, "Formula, such as '~ batch + condition + (1|subject)'.")
     contrasts: tuple[str, ...] = declare(
         MISSING,
-        "COLUMN,LEVEL,REFERENCE or a numeric COLUMN. Append another for an interaction, or ,COLUMN=LEVEL to compare "
-        "within a level. Can be repeated.",
+        "COLUMN,LEVEL,REFERENCE; or COLUMN alone, for a slope or for any difference among its levels. Append another "
+        "for an interaction, or ,COLUMN=LEVEL to compare within a level. Can be repeated.",
         parse=_contrasts,
         short_flag="--contrast",
     )
@@ -66,6 +66,7 @@ class GlmmSettings(Seeded):
         "The calibrated model, or the published one, which gives too many small p-values.",
         choices=tuple(_DEFAULTS),
     )
+    lfc_threshold: float = declare(0.0, "Test for a change beyond this log2 fold change, up or down.", high=30)
     min_tools: int | None = declare(None, "Test circRNAs that this many tools found; by default 2.", low=1)
     min_reads: int | None = declare(
         None, "Test circRNAs with this many reads in one tool; by default 6, or 1 in the paper's variant.", low=1
@@ -91,6 +92,7 @@ class GlmmSettings(Seeded):
         metavar="TOOL=START[,END]",
     )
     ignore_chr_prefix: bool = declare(False, "Take chr1 and 1 as one chromosome.")
+    round: bool = declare(False, "Round estimated counts, such as psirc's.")
     fdr: float = declare(0.1, "The adjusted p-value up to which a circRNA is a discovery.", low=1e-100, high=0.999)
     check_calibration: bool = declare(False, "Measure the false positive rate with shuffled labels.")
     permutations: int = declare(20, "The number of those shuffles.", low=1, high=1_000)
@@ -103,6 +105,8 @@ class GlmmSettings(Seeded):
             raise InputError(
                 f"{option('test', 'wald')} and {option('missing', 'zero')} need {option('variant', 'paper')}."
             )
+        if self.variant == "paper" and self.lfc_threshold:
+            raise InputError(f"{option('lfc_threshold')} needs {option('variant', 'default')}.")
         defaults: dict = {name: value for name, value in _DEFAULTS[self.variant].items() if getattr(self, name) is None}
         if self.library_size:
             del defaults["normalization"]

@@ -1,0 +1,58 @@
+"""Control of the false discovery rate, with weights that favour the tests that can find something."""
+
+import numpy as np
+from scipy import special
+
+# The changes that the weights are best for: their standard deviation on the natural log scale, and the log of the
+# likelihood ratio at which one is called.
+_TYPICAL_CHANGE, _LOG_EVIDENCE = 0.9, 2.0
+_LEAST_WEIGHT = 0.1
+_PROMISING = 0.02
+_IMAGINED_CHANGES = 2.0
+_LEAST_NULL_SHARE = 0.5
+
+
+def benjamini_hochberg(p_values: np.ndarray) -> np.ndarray:
+    """Adjusted p-values. NaN stays NaN and does not count as a test."""
+    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+    scaled = p_values[order] * len(order) / np.arange(1, len(order) + 1)
+    adjusted = np.full(len(p_values), np.nan)
+    adjusted[order] = np.minimum.accumulate(scaled[::-1])[::-1]
+    return adjusted
+
+
+def adjusted_p_values(p_values: np.ndarray, null_se: np.ndarray, estimate: np.ndarray) -> np.ndarray:
+    """Weighted Benjamini-Hochberg, with Storey's share of true nulls. Without `null_se` it is the plain procedure.
+
+    If a circRNA did not change, neither its `null_se` nor the sign of its estimate says anything about its p-value.
+    """
+    tested = ~np.isnan(p_values)
+    if np.isnan(null_se[tested]).all():
+        return benjamini_hochberg(p_values)
+    p = p_values[tested]
+    weights = _precision_weights(null_se[tested])
+    null_share = np.clip((weights.max() + weights @ (p > 0.5)) / (0.5 * len(p)), _LEAST_NULL_SHARE, 1.0)
+    weights *= _direction_weights(p / weights < _PROMISING, estimate[tested])
+    adjusted = np.full(len(p_values), np.nan)
+    adjusted[tested] = np.clip(benjamini_hochberg(null_share * p / weights), p, 1.0)
+    return adjusted
+
+
+def _precision_weights(se: np.ndarray) -> np.ndarray:
+    """In proportion to the p-value at which each test gives the same evidence of a change. Their mean is 1."""
+    ratio = (_TYPICAL_CHANGE / se) ** 2
+    weights = special.erfc(np.sqrt((_LOG_EVIDENCE + np.log1p(ratio) / 2) * (1 + 1 / ratio))) + 1e-300
+    return _LEAST_WEIGHT + (1 - _LEAST_WEIGHT) * weights / weights.mean()
+
+
+def _direction_weights(is_promising: np.ndarray, estimate: np.ndarray) -> np.ndarray:
+    """Twice the share of the other circRNAs' changes that go the same way. A test has no say in its own weight."""
+    if np.isnan(estimate).all():
+        return np.ones(len(estimate))
+    is_up = estimate > 0
+    up, down = (is_promising & is_up).sum(), (is_promising & ~is_up).sum()
+    same, opposite = (
+        np.maximum(count - _PROMISING / 2 * len(estimate), 0) + _IMAGINED_CHANGES
+        for count in (np.where(is_up, up, down) - is_promising, np.where(is_up, down, up))
+    )
+    return 2 * same / (same + opposite)

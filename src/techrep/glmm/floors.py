@@ -1,0 +1,69 @@
+"""Tools that report no count below a floor, as CIRI2 and MapSplice report no 1. Shallow libraries lose most by it."""
+
+import numpy as np
+
+from techrep.glmm.measurements import Measurements
+
+HIGHEST_FLOOR = 10
+_MIN_COUNTS_AT_FLOOR = 20
+# The share of reads under a floor depends little on the dispersion.
+_DISPERSION = 0.1
+_NEWTON_STEPS = 4
+_TINY = 1e-300
+
+
+def find_floors(counts: np.ndarray) -> np.ndarray | None:
+    """Each tool's smallest count, if that is too common to be the smallest by chance. None if all are 1."""
+    floors = np.ones(counts.shape[2], dtype=int)
+    for tool in range(len(floors)):
+        found = counts[:, :, tool][counts[:, :, tool] > 0]
+        if (least := found.min()) <= HIGHEST_FLOOR and (found == least).sum() >= _MIN_COUNTS_AT_FLOOR:
+            floors[tool] = least
+    return floors if floors.max() > 1 else None
+
+
+def reported_moments(means: np.ndarray, floors: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mean of the reported count, its derivative in the log of the true mean, and its sampling variance.
+
+    The last axis of `means` is the tools. Without a floor, all three equal the true mean.
+    """
+    if floors is None:
+        return means, means, means
+    reported, slope, variance = means.copy(), means.copy(), means.copy()
+    for tool in np.flatnonzero(floors > 1):
+        # Smaller means would be lost to rounding, and hold no reads to speak of.
+        mean = np.maximum(means[..., tool], 10 ** (-8 / floors[tool]))
+        damping = 1 / (1 + _DISPERSION * mean)
+        probability, first, second = damping ** (1 / _DISPERSION), mean.copy(), mean / damping + mean**2
+        for count in range(1, floors[tool]):
+            probability = probability * (1 + _DISPERSION * (count - 1)) * mean * damping / count
+            first -= count * probability
+            second -= count**2 * probability
+        is_found, response = means[..., tool] > 0, (second - mean * first) * damping
+        reported[..., tool], slope[..., tool] = first * is_found, response * is_found
+        variance[..., tool] = (second - first**2 - _DISPERSION * response**2) * is_found
+    return reported, slope, variance
+
+
+def matching_factor(seen: np.ndarray, due: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    """Newton's factor on true means that moves a reported total from `due` to `seen`. Exact without a floor."""
+    return (seen / np.maximum(due, _TINY)) ** ((due + _TINY) / (slope + _TINY))
+
+
+def working_counts(data: Measurements) -> tuple[np.ndarray, np.ndarray]:
+    """Counts, and their means if nothing changed, rescaled so that under a floor they still behave as Poisson counts.
+
+    Their variance equals their mean, and their mean follows the true one in proportion. A zero becomes a fraction.
+    """
+    expected = data.tool_means[:, None] * data.depth
+    if data.exposure is not None:
+        expected *= data.exposure[:, :, None]
+        expected *= (data.totals / np.maximum(expected.sum(axis=1), _TINY))[:, None]
+    if data.floors is None:
+        return data.counts, expected
+    for _ in range(_NEWTON_STEPS):
+        reported, slope, _ = reported_moments(expected, data.floors)
+        expected = expected * matching_factor(data.totals, reported.sum(axis=1), slope.sum(axis=1))[:, None]
+    reported, slope, variance = reported_moments(expected, data.floors)
+    weight = slope / np.maximum(variance, _TINY)
+    return weight * (data.counts + slope - reported), weight * slope

@@ -1,0 +1,117 @@
+"""The default model's fits and its test, against plain dense arithmetic and R."""
+
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, special, stats
+
+from techrep.glmm.moderated import moderated_tests
+from techrep.glmm.regression import RIDGE, Noise, Regression
+from techrep.glmm.variances import Grid, grid_likelihood
+from techrep.steps.circrna.experiment import load_experiment
+
+TABLE = pd.DataFrame(
+    {"condition": ["KO", "WT"] * 6, "subject": np.repeat([*"abcdef"], 2), "stage": [*"xxyyzzyzxzxy"]},
+    [f"s{at:02}" for at in range(12)],
+)
+
+
+def design_of(formula, contrast="condition,KO,WT", table=TABLE):
+    return load_experiment(table, formula, [contrast], None).design
+
+
+def draw(n, mean, dispersion=0.1, effect=0.0):
+    rng = np.random.default_rng(0)
+    expected = mean * rng.lognormal(0, 0.3, (n, 12))
+    return rng.poisson(rng.gamma(1 / dispersion, dispersion * expected * np.exp(effect))) * 1.0, expected
+
+
+@pytest.mark.parametrize("dispersion", [1e-3, 0.11, 0.4, 20.0])
+def test_a_fit_is_a_negative_binomial_regression(dispersion):
+    design, (reads, expected), variance = design_of("~ condition + (1|subject)"), draw(1, 3), 0.3
+    noise = Noise(np.ones(12), np.linspace(0.5, 2, 12), np.linspace(0.2, 0, 12))
+    counts, size = reads[0] / 1.7, 1 / (dispersion * noise.factor + noise.extra)
+    z = np.column_stack([np.eye(6)[design.factors["subject"]], design.matrix])
+    precision = np.r_[np.full(6, 1 / variance), 0, RIDGE]
+
+    def loss(coefficients):
+        mean = expected[0] * np.exp(z @ coefficients)
+        fit = counts @ np.log(mean) - (counts + size) @ np.log1p(mean / size)
+        score = z.T @ ((counts - mean) / (1 + mean / size)) - precision * coefficients
+        return precision @ coefficients**2 / 2 - fit, -score
+
+    mode = optimize.minimize(loss, np.zeros(8), jac=True, tol=1e-10)
+    mean = expected[0] * np.exp(z @ mode.x)
+    hessian = z.T * (mean * (1 + counts / size) / (1 + mean / size) ** 2) @ z + np.diag(precision)
+    covariance, weights = np.linalg.inv(hessian), np.r_[np.zeros(6), design.weights[0]]
+
+    regression = replace(Regression.of(design), noise=noise)
+    fits = regression.fit(
+        counts[None], np.log(expected), np.array([[[dispersion, variance]]]), differences=design.weights
+    )
+    assert fits.fit[0, 0] == pytest.approx(-mode.fun, abs=1e-5)
+    assert fits.volume[0, 0] == pytest.approx(-(np.linalg.slogdet(hessian)[1] + 6 * np.log(variance)) / 2, abs=1e-4)
+    assert fits.variance[0, 0] == pytest.approx(weights @ covariance @ weights, rel=1e-3)
+    np.testing.assert_allclose(fits.means[0], mean, rtol=1e-4)
+    np.testing.assert_allclose(fits.spread[0], np.diag(z @ covariance @ z.T), rtol=1e-3)
+    np.testing.assert_allclose(fits.covariance[0, 0], z @ covariance @ weights, rtol=1e-3)
+
+
+@pytest.mark.parametrize("formula", ["~ subject + condition", "~ subject + condition + (1|stage)"])
+def test_keeping_the_pairs_out_of_the_matrix_changes_nothing(formula):
+    design, data = design_of(formula), draw(60, 8)
+    assert Regression.of(design).matrix.shape[1] == 2
+    sparse, dense = moderated_tests(*data, design, 1), moderated_tests(*data, replace(design, blocks=None), 1)
+    for name in ("p_value", "estimate", "low", "high"):
+        np.testing.assert_allclose(getattr(sparse, name), getattr(dense, name), rtol=0.01, atol=2e-3)
+
+
+@pytest.mark.parametrize("formula", ["~ condition", "~ condition + (1|subject)"])
+@pytest.mark.parametrize("mean", [2, 2000])
+def test_the_interpolated_likelihood_is_near_the_fitted_one(formula, mean):
+    design, (reads, expected) = design_of(formula), draw(20, mean)
+    regression, grid = Regression.of(design), Grid.of(design)
+    fits, size = regression.fit(reads, np.log(expected), grid.points[None]), 1 / grid.points[:, :1, None]
+    gammas = (special.gammaln(reads + size) - special.gammaln(size) - reads * np.log(size)).sum(axis=2).T
+    exact, found = (
+        special.softmax(fits.fit + fits.volume + gammas, axis=1),
+        grid_likelihood(reads, expected, regression, grid),
+    )
+    assert np.abs(found / found.sum(axis=1, keepdims=True) - exact).sum(axis=1).max() < 0.1
+
+
+@pytest.mark.tools
+@pytest.mark.parametrize(
+    ("formula", "contrast", "reduced"),
+    [("~ stage", "stage", "1"), ("~ stage * condition", "stage:condition", "stage + condition")],
+)
+def test_one_deep_circrna_gets_the_analysis_of_variance(require, formula, contrast, reduced):
+    require(shutil.which("Rscript"), "R")
+    levels = np.random.default_rng(1).normal(0.2 * (TABLE["stage"] == "y") * (1 + (TABLE["condition"] == "KO")), 0.1)
+    script = f"d <- read.csv('stdin'); cat(anova(lm(y ~ {reduced}, d), lm(y {formula}, d))[2, 6])"
+    table = TABLE.assign(y=levels).to_csv()
+    theirs = subprocess.run(["Rscript", "-e", script], input=table, capture_output=True, text=True, check=True).stdout
+    tests = moderated_tests(1e6 * np.exp(levels)[None], np.full((1, 12), 1e6), design_of(formula, contrast), 1)
+    assert tests.p_value[0, 0] == pytest.approx(float(theirs), rel=0.15)
+
+
+def test_one_deep_circrna_gets_the_t_test_and_its_interval():
+    levels = np.random.default_rng(2).normal(np.tile([0.4, 0], 6), 0.15)
+    data, design = (1e6 * np.exp(levels)[None], np.full((1, 12), 1e6)), design_of("~ condition")
+    tests, theirs = moderated_tests(*data, design, 1), stats.ttest_ind(levels[::2], levels[1::2])
+    assert tests.p_value[0, 0] == pytest.approx(theirs.pvalue, rel=0.3)
+    np.testing.assert_allclose([tests.low[0, 0], tests.high[0, 0]], theirs.confidence_interval(), atol=0.015)
+    at_the_limit = moderated_tests(*data, design, 1, threshold=tests.low[0, 0])
+    assert at_the_limit.p_value[0, 0] == pytest.approx(0.05, abs=1e-3)
+
+
+def test_a_sample_with_nothing_expected_is_missing():
+    reads, expected = draw(1, 50, effect=np.tile([0.5, 0], 6))
+    fewer = moderated_tests(reads[:, 2:], expected[:, 2:], design_of("~ condition", table=TABLE[2:]), 1)
+    expected[:, :2] = 0
+    tests = moderated_tests(reads, expected, design_of("~ condition"), 1)
+    assert tests.p_value[0, 0] == pytest.approx(fewer.p_value[0, 0], rel=0.05)
