@@ -89,10 +89,14 @@ def test_the_interpolated_likelihood_is_near_the_fitted_one(formula, mean):
     ("formula", "contrast", "reduced"),
     [("~ stage", "stage", "1"), ("~ stage * condition", "stage:condition", "stage + condition")],
 )
-def test_one_deep_circrna_gets_the_analysis_of_variance(require, formula, contrast, reduced):
+def test_one_deep_circrna_gets_the_f_test_of_a_gamma_regression(require, formula, contrast, reduced):
     require(shutil.which("Rscript"), "R")
-    levels = np.random.default_rng(1).normal(0.2 * (TABLE["stage"] == "y") * (1 + (TABLE["condition"] == "KO")), 0.1)
-    script = f"d <- read.csv('stdin'); cat(anova(lm(y ~ {reduced}, d), lm(y {formula}, d))[2, 6])"
+    levels = np.random.default_rng(1).normal(0.2 * (TABLE["stage"] == "y"), 0.1)
+    script = (
+        f"d <- read.csv('stdin'); full <- glm(exp(y) {formula}, Gamma('log'), d); df <- full$df.residual; "
+        f"change <- anova(glm(exp(y) ~ {reduced}, Gamma('log'), d), full)[2, ]; "
+        "cat(pf(change$Deviance / change$Df / (full$deviance / df), change$Df, df, lower.tail = FALSE))"
+    )
     table = TABLE.assign(y=levels).to_csv()
     theirs = subprocess.run(["Rscript", "-e", script], input=table, capture_output=True, text=True, check=True).stdout
     tests = moderated_tests(1e6 * np.exp(levels)[None], np.full((1, 12), 1e6), design_of(formula, contrast), 1)

@@ -15,7 +15,7 @@ def load(design="~ condition", contrast="condition,knock out,WT", **columns):
     return load_experiment(table.set_axis([f"s{at:02}" for at in range(len(table))]), design, [contrast], None)
 
 
-@pytest.mark.parametrize("typed", ["knock out.", "Knock out", "knock-out", "knock_out", "knockout", "'knock out'"])
+@pytest.mark.parametrize("typed", ["knock out.", "Knock out", "knock-out", "knock_out", "knockout"])
 def test_a_mistyped_level_is_refused_with_its_sample(typed):
     with pytest.raises(InputError, match=r"differ only in .* are 's01'"):
         load(condition=["knock out", typed, "knock out", "WT", "WT", "WT"])

@@ -165,7 +165,7 @@ def _calibration(result: GlmmResult) -> Finding:
         why = (
             "There were too few samples or circRNAs to measure the false positive rate on this data."
             if used["check_calibration"]
-            else "The false positive rate was not measured on this data. Run again with --check-calibration to see it."
+            else "The false positive rate was not measured on this data. The calibration check would measure it."
         )
         return Finding("Not checked", "for calibration", GREY, why)
     measured = sentences(

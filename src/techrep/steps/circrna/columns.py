@@ -1,16 +1,14 @@
 """The columns of the sample table that a design uses: their type, and their levels."""
 
 import re
-import unicodedata
 
 import pandas as pd
 
 from techrep.errors import InputError, first_few
 from techrep.io.fields import is_missing, is_number
+from techrep.io.levels import refuse_look_alikes
 from techrep.io.tables import to_numbers
 
-# Signs and marks between digits carry meaning: CD4+ and CD4-, +/- and -/-, -1 and 1, 1.5 and 15.
-_MEANINGFUL = re.compile(r"[^\W_]|[+<>=%]|(?<=\d)[\W_](?=\d)|-(?![^\W_])|^-")
 _UNITS = (
     "subject|patient|donor|individual|participant|animal|mouse|rat|pair|block|batch|run|lane|plate|flowcell|litter|"
     "cage|family|site|cent(er|re)|rep(licate)?|group|cohort"
@@ -38,12 +36,17 @@ def typed(column: pd.Series, declared: str | None, named_as: set[str], source: o
         numbers = pd.Series(to_numbers(column, source), column.index, name=column.name)
         if declared or _is_quantity(numbers, named_as, source):
             return numbers
+        if twice := [spellings for spellings in column.groupby(numbers).unique() if len(spellings) > 1]:
+            raise InputError(
+                f"{source}: {column.name!r} has one number in several spellings: {first_few(twice[0])}. Use one, or "
+                f"write factor({_in_formula(column)}) in the design if they are different levels."
+            )
     elif looks_numeric and not is_factor:
         raise InputError(
             f"{source}: {column.name!r} mixes numbers with text ({first_few(column[~is_numeric].unique())}). "
             f"Correct it, or write factor({_in_formula(column)}) in the design."
         )
-    _refuse_look_alikes(column, source)
+    refuse_look_alikes(column, source, "samples")
     return column.astype(object)
 
 
@@ -75,20 +78,3 @@ def _is_quantity(numbers: pd.Series, named_as: set[str], source: object) -> bool
 
 def _in_formula(column: pd.Series) -> str:
     return str(column.name) if str(column.name).isidentifier() else f"`{column.name}`"
-
-
-def _refuse_look_alikes(column: pd.Series, source: object) -> None:
-    """A mistyped level would take its samples out of their group."""
-
-    def key(level: str) -> str:
-        level = re.sub(r"^0*(\d+)(\.0*)?$", r"\1", unicodedata.normalize("NFKC", level).casefold())
-        return "".join(_MEANINGFUL.findall(level)) or level
-
-    for _, alike in column.groupby(column.map(key)):
-        if len(spellings := alike.value_counts()) > 1:
-            rarest = spellings.index[-1]
-            raise InputError(
-                f"{source}: {column.name!r} has levels that differ only in letter case, spaces or punctuation: "
-                f"{first_few(spellings.index)}. The samples with {rarest!r} are "
-                f"{first_few(alike.index[alike == rarest])}. Spell one level in one way, and name others more clearly."
-            )
