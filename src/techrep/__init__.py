@@ -8,7 +8,7 @@ from techrep.errors import InputError, TechrepError
 if TYPE_CHECKING:
     from techrep import plot
     from techrep.api.circrna import glmm_de
-    from techrep.api.clusters import fit, markers, robustness, simulate
+    from techrep.api.clusters import check, fit, markers, robustness, simulate
     from techrep.io.cells.counts import read_counts
     from techrep.io.cells.model import load_model, save_model
     from techrep.io.cells.spikes import ercc_amounts
@@ -17,6 +17,7 @@ __version__ = "0.1.0"
 __all__ = [
     "InputError",
     "TechrepError",
+    "check",
     "ercc_amounts",
     "fit",
     "glmm_de",
@@ -31,6 +32,7 @@ __all__ = [
 
 # Loaded on first use, so that the command line starts without the numerical libraries.
 _HOMES = {
+    "check": "api.clusters",
     "ercc_amounts": "io.cells.spikes",
     "fit": "api.clusters",
     "glmm_de": "api.circrna",

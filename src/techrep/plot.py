@@ -1,5 +1,6 @@
-"""The report's figures, from Python. `result` is what `techrep.robustness` or `techrep.glmm_de` returned."""
+"""The report's figures, from Python. `result` is what `check`, `robustness` or `glmm_de` returned."""
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,18 +9,19 @@ from techrep.errors import InputError, check_type, first_few
 from techrep.io.output import atomic_path
 from techrep.report.charts import Chart
 from techrep.report.circrna import content as circrna
+from techrep.report.clusters import check_content
 from techrep.report.clusters import content as clusters
 from techrep.report.page import write_page
 from techrep.report.write import Content
 from techrep.steps.circrna.result import GlmmResult
-from techrep.steps.clusters.result import Robustness
+from techrep.steps.clusters.result import Check, Robustness
 from techrep.steps.settings import FIGURE_FORMATS
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Result = Robustness | GlmmResult
-_CONTENTS = {Robustness: clusters.CONTENT, GlmmResult: circrna.CONTENT}
+Result = Check | GlmmResult
+_CONTENTS = {Check: check_content.CONTENT, Robustness: clusters.CONTENT, GlmmResult: circrna.CONTENT}
 
 __all__ = ["figure", "names", "report", "save"]
 
@@ -29,13 +31,17 @@ def names(result: Result) -> list[str]:
     return list(_content(result).charts(result))
 
 
-def figure(result: Result, name: str, *, contrast: str | None = None) -> "Figure":
+def figure(
+    result: Result, name: str, *, between: Sequence[object] | None = None, contrast: str | None = None
+) -> "Figure":
     """Draw one figure with Matplotlib.
 
     Parameters
     ----------
     name
         One of `names(result)`.
+    between
+        For the figure "border", its two clusters. By default, those of the weakest border.
     contrast
         For the figures of a circRNA contrast, its name in `result.results`. By default, the first.
     """
@@ -43,7 +49,7 @@ def figure(result: Result, name: str, *, contrast: str | None = None) -> "Figure
 
     from techrep.report.to_matplotlib import draw
 
-    return draw(_chart(result, name, contrast), pyplot.figure)
+    return draw(_chart(result, name, between, contrast), pyplot.figure)
 
 
 def save(
@@ -51,6 +57,7 @@ def save(
     name: str,
     path: Path | str,
     *,
+    between: Sequence[object] | None = None,
     contrast: str | None = None,
     overwrite: bool = False,
 ) -> None:
@@ -60,7 +67,7 @@ def save(
     check_type("path", path, str | PathLike, "a path")
     if Path(path).suffix[1:] not in FIGURE_FORMATS:
         raise InputError(f"{path}: end the name in .pdf or .svg. For other formats, use figure(...).savefig(path).")
-    chart = _chart(result, name, contrast)
+    chart = _chart(result, name, between, contrast)
     with atomic_path(Path(path), overwrite=overwrite) as scratch:
         to_matplotlib.save(chart, scratch)
 
@@ -73,11 +80,15 @@ def report(result: Result, path: Path | str, *, overwrite: bool = False) -> None
         write_page(page, scratch)
 
 
-def _chart(result: Result, name: str, contrast: str | None) -> Chart:
+def _chart(result: Result, name: str, between: Sequence[object] | None, contrast: str | None) -> Chart:
     content = _content(result)
     if contrast is not None and contrast not in (known := result.summary.get("contrasts", ())):
         raise InputError(f"There is no contrast {contrast!r}. This result has {first_few(known, 20) or 'none'}.")
-    charts = content.charts(result) if contrast is None else content.charts(result, [contrast])
+    if between is not None:
+        check_type("result", result, Check, "that of check or robustness for a border")
+        check_type("between", between, list | tuple, "two clusters")
+    chosen = between if contrast is None else [contrast]
+    charts = content.charts(result) if chosen is None else content.charts(result, chosen)
     if name not in charts:
         raise InputError(f"There is no figure {name!r}. This result has {first_few(charts, 50)}.")
     return charts[name]()
@@ -85,5 +96,5 @@ def _chart(result: Result, name: str, contrast: str | None) -> Chart:
 
 def _content(result: Result) -> Content:
     if type(result) not in _CONTENTS:
-        raise InputError(f"Give the result of techrep.robustness or techrep.glmm_de, not {type(result).__name__}.")
+        raise InputError(f"Give the result of check, robustness or glmm_de, not {type(result).__name__}.")
     return _CONTENTS[type(result)]

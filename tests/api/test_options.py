@@ -17,7 +17,7 @@ from techrep.runtime.options import Options, declared, grouped
 from techrep.steps.clusters.settings import FitSettings
 
 SOURCE = Path(techrep.__file__).parent
-TWINS = {"run": "robustness", "fit": "fit", "glmm-de": "glmm_de"}
+TWINS = {"check": "check", "run": "robustness", "fit": "fit", "glmm-de": "glmm_de"}
 # These say how to read a file, so they belong to `read_counts`.
 FILE_ONLY = {"strand", "cells_in", "spike_counts", "join_genes"}
 

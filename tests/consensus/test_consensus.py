@@ -9,13 +9,13 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from sklearn.metrics import adjusted_rand_score
 
-from techrep.consensus import metrics, tree
+from techrep.consensus import metrics, tree, verdicts
 from techrep.consensus.null import coin_flip_null
 from techrep.consensus.table import LabelTable, by_size
 from techrep.io.cells.labels import Labels, as_labels
 from techrep.steps.clusters.aggregate import aggregate
+from techrep.steps.clusters.resolutions import adjusted_rand_index
 from techrep.steps.clusters.settings import AggregateSettings
-from techrep.steps.clusters.summary import adjusted_rand_index
 
 seeds = st.integers(0, 2**32)
 
@@ -156,3 +156,29 @@ def test_adjusted_rand_index_equals_scikit_learns(seed):
     assert adjusted_rand_index(pd.Series(codes[0]), pd.Series(codes[1])) == pytest.approx(
         adjusted_rand_score(*codes[:2])
     )
+
+
+@pytest.mark.parametrize(
+    ("mixed", "promiscuity", "size", "expected"),
+    [
+        (0.099, 0.33, 5, "robust"),
+        (0.1, 0.33, 5, "weak"),
+        (0.099, 0.34, 5, "weak"),
+        (0.099, 0.33, 4, "weak"),
+        (0.249, 0, 5, "weak"),
+        (0.25, 0, 5, "not distinct from N"),
+    ],
+)
+def test_a_bare_table_is_judged_at_the_limits_that_the_manual_gives(mixed, promiscuity, size, expected):
+    assert verdicts.verdict(mixed, 1, promiscuity, size, "N") == expected
+
+
+def test_a_stray_names_a_cluster_before_another_stray():
+    mixed = np.array([[0, 0.9, 0.9], [0.9, 0, 1], [0.9, 1, 0]])
+    assert verdicts.neighbours(mixed, np.array([50, 1, 1])).nearest.tolist() == [-1, 0, 0]
+
+
+def test_a_foreign_clusterer_that_never_moves_a_cell_gets_no_verdict_without_counts():
+    table = as_table(np.tile(np.arange(96) % 32, (5, 1)), np.arange(96) % 32).table
+    result = aggregate([Labels(table, {"settings": {"method": "function"}})], AggregateSettings())
+    assert set(result.clusters["verdict"]) == {"too little to judge"}

@@ -30,11 +30,10 @@ def scored(codes, *, has_original=True):
 def test_the_answer_names_what_holds_and_what_to_merge(robustness, awkward):
     result = robustness[0]
     shown = page(result, {})
-    robust, weak, merge, uncertain = shown.findings
-    assert shown.headline == "2 of 4 clusters hold up to technical noise"
+    robust, merge, uncertain = shown.findings
+    assert shown.headline == "The counts support 3 of the 4 clusters"
     assert [[chip.name for chip in group] for group in robust.groups] == [[awkward[3]], [awkward[2]]]
     assert [[chip.name for chip in group] for group in merge.groups] == [awkward[:2]]
-    assert not weak.groups
     assert int(uncertain.figure) == (result.cell_scores["score"] <= 0).sum()
 
 

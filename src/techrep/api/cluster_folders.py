@@ -6,17 +6,38 @@ from pathlib import Path
 
 from techrep.io.cells.model import load_model, save_model
 from techrep.io.result_folder import ResultFolder
+from techrep.report.clusters import check_content
 from techrep.report.clusters.content import CONTENT
 from techrep.report.write import REPORT_FILE
 from techrep.runtime.provenance import file_checksum, fingerprint
 from techrep.steps.clusters.aggregate_files import aggregate_files
+from techrep.steps.clusters.check import check_labels
 from techrep.steps.clusters.checkpoint import Checkpoint
 from techrep.steps.clusters.dataset import Dataset
-from techrep.steps.clusters.result import Robustness
-from techrep.steps.clusters.results import MODEL_FILE, SPIKES_FILE, announce, result_files, write_results
+from techrep.steps.clusters.result import Check, Robustness
+from techrep.steps.clusters.results import CHECK_FILES, MODEL_FILE, SPIKES_FILE, announce, result_files, write_results
 from techrep.steps.clusters.run import Analysis
-from techrep.steps.clusters.settings import AggregateSettings
-from techrep.steps.settings import Computing
+from techrep.steps.clusters.settings import AggregateSettings, CheckSettings, FittedModel
+from techrep.steps.clusters.simulate import model_record
+from techrep.steps.settings import Computing, Output
+
+
+def check_into_folder(
+    data: Dataset, settings: CheckSettings, fitted: FittedModel, computing: Computing, output: Output
+) -> Check:
+    """Without an output folder, only the result is made."""
+    model = load_model(fitted.model) if isinstance(fitted.model, Path) else fitted.model
+    if output.outdir is None:
+        return check_labels(data, settings, model, computing)
+    run = fingerprint([data.checksum, data.annotations_checksum, asdict(settings), model and model_record(model)])
+    with ResultFolder(
+        output.outdir, run, (*CHECK_FILES, REPORT_FILE), data.files, output.overwrite
+    ).publish() as scratch:
+        result = check_labels(data, settings, model, computing)
+        write_results(result, scratch, data)
+        check_content.CONTENT.write(result, scratch, settings.figures)
+    announce(result, output.outdir)
+    return result
 
 
 def run_into_folder(analysis: Analysis, outdir: Path, overwrite: bool) -> Robustness:
@@ -49,7 +70,7 @@ def aggregate_into_folder(
 ) -> None:
     files = [path for path in (*tables, model, cells) if path]
     sources = sorted(file_checksum(path) for path in files if path.suffix != ".json")
-    run = fingerprint([sources, asdict(settings), data and data.checksum])
+    run = fingerprint([sources, asdict(settings), data and [data.checksum, data.annotations_checksum]])
     # A table that is scored in its own folder stays there, with its record and model.
     in_place = {path.resolve() for path in tables if path.suffix != ".json"} == {(outdir / "labels.tsv").resolve()}
     keeps = ("labels.tsv", "labels.json", MODEL_FILE) if in_place else ()

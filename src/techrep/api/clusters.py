@@ -8,21 +8,24 @@ import pandas as pd
 from anndata import AnnData
 from scipy.sparse import csr_array
 
-from techrep.api.cluster_folders import run_into_folder
+from techrep.api.cluster_folders import check_into_folder, run_into_folder
 from techrep.clustering.parameters import BackSpinParameters, ClusterSettings, RaceId2Parameters, Sc3Parameters
 from techrep.errors import check_type
 from techrep.io.cells.options import ReadOptions
 from techrep.noise.model import NoiseModel
 from techrep.runtime.options import documents, grouped
 from techrep.steps.clusters.annotated import annotate
-from techrep.steps.clusters.dataset import annotation, as_dataset, content_checksum
+from techrep.steps.clusters.dataset import as_dataset, content_checksum
 from techrep.steps.clusters.fit import fit_model, load_known_noise
-from techrep.steps.clusters.result import Robustness
+from techrep.steps.clusters.result import Check, Robustness
 from techrep.steps.clusters.run import plan_analysis
 from techrep.steps.clusters.settings import (
     AggregateSettings,
     CellTable,
+    CheckSettings,
     FitSettings,
+    FittedModel,
+    MarkerSettings,
     NoiseSources,
     OneReplicate,
     Replicates,
@@ -30,10 +33,11 @@ from techrep.steps.clusters.settings import (
 from techrep.steps.clusters.simulate import Simulator
 from techrep.steps.settings import Computing, Output, Seeded
 
+_CHECK = (ReadOptions, CellTable, CheckSettings, FittedModel, Computing, Output)
 _FIT = (ReadOptions, CellTable, NoiseSources, FitSettings)
 _SIMULATE = (ReadOptions, OneReplicate, Seeded)
 _ROBUSTNESS = (*_FIT, ClusterSettings, AggregateSettings, Replicates, Computing, Output)
-_MARKERS = (ReadOptions, Replicates, Computing)
+_MARKERS = (ReadOptions, MarkerSettings, Computing)
 
 
 class _Prepared(NamedTuple):
@@ -46,6 +50,52 @@ class _Prepared(NamedTuple):
 # Checking a matrix and tabulating its sampler cost as much as a replicate, so a loop of calls does both once.
 # Only the last model is remembered, since a simulator holds a whole matrix.
 _prepared: dict[NoiseModel, _Prepared] = {}
+
+
+@documents(*_CHECK)
+def check(
+    adata: AnnData,
+    *,
+    labels: Sequence[str] | str,
+    batch: str | None = None,
+    embedding: str | None = None,
+    key_added: str = CheckSettings.key_added,
+    model: NoiseModel | Path | str | None = None,
+    cells: Path | str | None = None,
+    layer: str | None = None,
+    round: bool = False,
+    keep_empty: bool = False,
+    seed: int = Seeded.seed,
+    threads: int | None = None,
+    outdir: Path | str | None = None,
+    overwrite: bool = False,
+    name: str | None = None,
+    origin: str | None = None,
+    figures: str | None = None,
+) -> Check:
+    """Judge each border between your clusters from the counts: is it noise, a gradient or a gap?
+
+    Parameters
+    ----------
+    adata
+        Cells x genes, with the counts in `X`, a layer or `.raw`. It gains `uns["techrep"]`, and in `obs` the columns
+        `techrep_merged`, `techrep_population`, `techrep_verdict` and `techrep_keep_chance`.
+    {options}
+
+    Returns
+    -------
+    The tables `clusters`, `borders`, `cell_scores` and `tree`, and the `summary`. With `outdir`, they are also written
+    there, with the report.
+
+    Examples
+    --------
+    >>> result = techrep.check(adata, labels="leiden")
+    >>> techrep.plot.figure(result, "borders")
+    """
+    reading, table, *settings = grouped(locals(), *_CHECK, apart=["adata"])
+    result = check_into_folder(as_dataset(adata, reading, table.cells), *settings)
+    annotate(adata, result)
+    return result
 
 
 @documents(*_FIT)
@@ -170,7 +220,9 @@ def robustness(
     raceid2: RaceId2Parameters | None = None,
     backspin: BackSpinParameters | None = None,
     sc3: Sc3Parameters | None = None,
-    labels: str | None = None,
+    labels: Sequence[str] | str = (),
+    embedding: str | None = None,
+    key_added: str = CheckSettings.key_added,
     linkage: str = AggregateSettings.linkage,
     weighted: bool = AggregateSettings.weighted,
     choose: str | None = None,
@@ -205,7 +257,8 @@ def markers(
     model: NoiseModel,
     adata: AnnData,
     *,
-    between: Sequence[object],
+    between: Sequence[object] | None = None,
+    against: str | None = None,
     labels: str = "techrep_original",
     replicates: int | str | Iterable[int] = Replicates.replicates,
     seed: int = Seeded.seed,
@@ -214,7 +267,7 @@ def markers(
     round: bool = False,
     keep_empty: bool = False,
 ) -> pd.DataFrame:
-    """The genes whose difference between two clusters holds across replicates.
+    """The genes whose difference between clusters holds across replicates.
 
     Parameters
     ----------
@@ -223,23 +276,22 @@ def markers(
     adata
         The counts that it was fitted to.
     between
-        The two clusters. Fold changes are the first over the second.
+        Two clusters; fold changes are the first over the second. By default, every cluster gets its markers.
     labels
         The column of `obs` with the clusters.
     {options}
 
     Returns
     -------
-    A row for each gene. It `holds` if it differs significantly in the observed counts, and in the same direction in
-    90% of replicates.
+    A row for each comparison and gene. A gene `holds` if it differs significantly in the observed counts, and in the
+    same direction in 90% of replicates.
     """
     reading, chosen, computing = grouped(locals(), *_MARKERS, apart=["model", "adata", "between", "labels"])
     from techrep.steps.clusters.markers import find_markers
 
     _check_model(model)
     observed = as_dataset(adata, reading).observed(model)
-    simulator, clusters = Simulator(model, observed), annotation(observed.obs, labels, "labels")
-    return find_markers(simulator, clusters, between, chosen.replicates, computing.seed, computing.threads)
+    return find_markers(Simulator(model, observed), observed.obs, labels, between, chosen, computing)
 
 
 def _check_model(model: object) -> None:

@@ -13,7 +13,7 @@ from techrep.steps.settings import Computing, Output
 @command_with_options("aggregate")
 @click.argument("tables", nargs=-1, required=True, type=EXISTING, metavar="LABELS...")
 @click.option("--expect", metavar="N|A-B", help="Refuse to go on unless exactly these replicates are there.")
-@click.option("--counts", multiple=True, type=EXISTING, help="The count matrix, for result.h5ad and more plots.")
+@click.option("--counts", multiple=True, type=EXISTING, help="The count matrix, for the borders and result.h5ad.")
 @click.option("--model", type=EXISTING, help="The noise model, for the checks of its fit.")
 def command(
     tables: tuple[Path, ...],

@@ -11,7 +11,7 @@ from techrep import __version__
 from techrep.cli.startup import with_libraries
 from techrep.errors import NotEnoughMemoryError, TechrepError, on_command_line
 
-COMMANDS = ("demo", "run", "fit", "simulate", "cluster", "aggregate", "markers", "glmm_de", "convert")
+COMMANDS = ("demo", "check", "run", "fit", "simulate", "cluster", "aggregate", "markers", "glmm_de", "convert")
 # nf-core pipelines retry a task that exits with this status, and give it more memory.
 OUT_OF_MEMORY_STATUS = 104
 

@@ -6,7 +6,7 @@ import click
 
 from techrep.cli.options import EXISTING, NEW_FILE, command_with_options, counts_argument
 from techrep.io.cells.options import ReadOptions
-from techrep.steps.clusters.settings import CellTable, Replicates
+from techrep.steps.clusters.settings import CellTable, MarkerSettings
 from techrep.steps.settings import Computing, Overwriting
 
 
@@ -14,26 +14,26 @@ from techrep.steps.settings import Computing, Overwriting
 @counts_argument
 @click.option("--model", required=True, type=EXISTING, help="The noise model of COUNTS, such as a run's noise.model.")
 @click.option("--labels", default="original", metavar="COLUMN", help="The column of the h5ad or --cells with clusters.")
-@click.option("--between", required=True, nargs=2, metavar="A B", help="The two clusters. Fold changes are A over B.")
+@click.option("--between", nargs=2, metavar="A B", help="Only these two clusters. Fold changes are A over B.")
 @click.option("--out", required=True, type=NEW_FILE, help="The table to write.")
 def command(
     counts: tuple[Path, ...],
     model: Path,
     labels: str,
-    between: tuple[str, str],
+    between: tuple[str, str] | None,
     out: Path,
     table: CellTable,
-    replicates: Replicates,
+    settings: MarkerSettings,
     reading: ReadOptions,
     computing: Computing,
     output: Overwriting,
 ) -> None:
-    """Find the genes whose difference between two clusters holds across replicates."""
+    """Find the genes whose difference between clusters holds across replicates."""
     from techrep.io.cells.annotations import annotate_cells
     from techrep.io.cells.model import load_model
     from techrep.io.output import atomic_path, protect_inputs
     from techrep.io.tables import write_table
-    from techrep.steps.clusters.dataset import annotation, load_dataset
+    from techrep.steps.clusters.dataset import load_dataset
     from techrep.steps.clusters.markers import find_markers
     from techrep.steps.clusters.simulate import Simulator
 
@@ -41,9 +41,7 @@ def command(
     protect_inputs([out], data.files)
     observed = data.observed(fitted)
     # The table may be a run's cell_scores.tsv, which lacks the dropped cells.
-    clusters = annotation(annotate_cells(observed.obs, table.cells) if table.cells else observed.obs, labels, "labels")
-    found = find_markers(
-        Simulator(fitted, observed), clusters, between, replicates.replicates, computing.seed, computing.threads
-    )
+    obs = annotate_cells(observed.obs, table.cells) if table.cells else observed.obs
+    found = find_markers(Simulator(fitted, observed), obs, labels, between, settings, computing)
     with atomic_path(out, overwrite=output.overwrite) as scratch:
         write_table(found, scratch)

@@ -1,4 +1,4 @@
-"""Verdicts on clusters, and the cuts of the tree that the replicates support.
+"""Verdicts on the clusters of a bare label table, and the cuts of the tree that the replicates support.
 
 Both rest on the *mixing* of two clusters: the consensus between them, over the geometric mean of that within each.
 It is 0 for clusters that never trade cells, and near 1 for two parts of one population. Unlike stability, it does not
@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from techrep.consensus.table import UNLABELLED, LabelTable
+from techrep.consensus.table import LabelTable
 from techrep.consensus.tree import Tree
 
-# Splits of single populations, real or generated, mix by over 0.4 (benchmarks/robustness/structure.py).
+# Splits of single populations, real or generated, mix by over 0.4 (benchmarks/clusters/structure.py).
 DISTINCT_BELOW = 0.25
 ROBUST_BELOW = 0.1
 SEPARATE_BELOW = 0.025
@@ -22,7 +22,10 @@ ROBUST_PROMISCUITY_BELOW = 1 / 3
 # Fewer cells than this are strays, which neither make a split nor spoil one.
 MIN_CLUSTER_CELLS = 5
 
-ROBUST, WEAK, NO_STRUCTURE = "robust", "weak", "no structure"
+ROBUST, WEAK, MIXED, TOO_LITTLE, NO_STRUCTURE = "robust", "weak", "mixed", "too little to judge", "no structure"
+NOT_DISTINCT, CONTINUOUS = "not distinct", "continuous"
+# What a cluster's verdict starts with. Only the counts can show that it is continuous with another, or mixed.
+KINDS = (ROBUST, WEAK, NOT_DISTINCT, CONTINUOUS, MIXED, TOO_LITTLE, NO_STRUCTURE)
 
 
 @dataclass(frozen=True)
@@ -40,15 +43,16 @@ def mixing(between: np.ndarray) -> np.ndarray:
 
 
 def neighbours(mixed: np.ndarray, sizes: np.ndarray) -> Neighbours:
-    """A few stray cells say nothing against a cluster, so they are the neighbour only of other strays."""
+    """A few stray cells say nothing against a cluster. They are the neighbour only of strays that join no cluster."""
     stray = sizes < MIN_CLUSTER_CELLS
-    counted = np.where(~stray[:, None] & stray, 0, mixed)
+    has_cluster = ~stray | (mixed[:, ~stray].max(axis=1, initial=0) >= DISTINCT_BELOW)
+    counted = np.where(has_cluster[:, None] & stray, 0, mixed)
     return Neighbours(np.where(counted.any(axis=1), counted.argmax(axis=1), -1), counted.max(axis=1))
 
 
 def verdict(mixed: float, stability: float, promiscuity: float, size: int, neighbour: str) -> str:
     if mixed >= DISTINCT_BELOW:
-        return f"not distinct from {neighbour}"
+        return f"{NOT_DISTINCT} from {neighbour}"
     holds = mixed < ROBUST_BELOW and promiscuity < ROBUST_PROMISCUITY_BELOW * stability
     return ROBUST if holds and size >= MIN_CLUSTER_CELLS else WEAK
 
@@ -67,7 +71,3 @@ def supported_cuts(table: LabelTable, tree: Tree) -> dict[str, int]:
         between[:, kept] += between[:, absorbed]
         sizes[kept], sizes[absorbed] = sizes[kept] + sizes[absorbed], 0
     return {level: int(np.flatnonzero(worst < limit).max()) for level, limit in CUT_LEVELS.items()}
-
-
-def cluster_sizes(clusters: np.ndarray) -> np.ndarray:
-    return np.bincount(clusters[clusters != UNLABELLED])

@@ -14,9 +14,17 @@ PALETTE = (
 SHAPES = ("circle", "square", "diamond", "triangle-up", "triangle-down")
 BLUES = ("#FFFFFF", "#C6DBEF", "#6BAED6", "#2171B5", "#08306B")
 LIGHT_BLUES = BLUES[:3]
-BAD_TO_GOOD = ("#8C2D04", "#F08C2E", "#C9DCEC", "#3C86BE")
+BAD_TO_GOOD = ("#5C1D02", "#8C2D04", "#F08C2E", "#C9DCEC", "#3C86BE")
 
-VERDICTS = {"robust": "#1D5C73", "weak": "#F2C14E", "not distinct": "#C8553D", "no structure": GREY}
+VERDICTS = {
+    "robust": "#1D5C73",
+    "continuous": SKY,
+    "weak": "#F2C14E",
+    "not distinct": "#C8553D",
+    "mixed": "#882255",
+    "too little to judge": PALE,
+    "no structure": GREY,
+}
 
 
 def palette(count: int) -> np.ndarray:

@@ -39,13 +39,17 @@ class Finding:
 
 @dataclass(frozen=True)
 class Table:
-    """`formats` gives each numeric column's: "count", "fixed" or "p". `swatches` colour the first column."""
+    """`formats` gives each numeric column's: "count", "fixed" or "p". `swatches` colour the first column.
+
+    Choosing one of the first rows shows its chart among `details`.
+    """
 
     title: str
     caption: str
     frame: pd.DataFrame
     formats: Mapping[str, str]
     swatches: Sequence[str] = ()
+    details: Sequence[Chart] = ()
 
 
 @dataclass(frozen=True)
@@ -120,7 +124,16 @@ def _table_content(table: Table) -> dict[str, Any]:
         if kind in ("fixed", "p"):
             values = [float(f"{value:.5g}") if value - value == 0 else None for value in values]
         columns.append({"name": name, "format": kind, "values": values})
-    return {"columns": columns, "swatches": list(table.swatches)}
+    details = [
+        {
+            "title": chart.title,
+            "caption": chart.caption,
+            "legend": [[mark.name, mark.colour] for mark in chart.legend],
+            "panels": [dict(plotly_figure(panel), height=panel.height) for panel in chart.panels],
+        }
+        for chart in table.details
+    ]
+    return {"columns": columns, "swatches": list(table.swatches), "details": details}
 
 
 def _flattened(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

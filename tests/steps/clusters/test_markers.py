@@ -4,8 +4,9 @@ import pytest
 from scipy import sparse, stats
 
 import techrep
-from techrep.consensus.markers import compare_clusters
+from techrep.consensus.markers import REST, compare_clusters
 from techrep.generate import generate_cells
+from techrep.steps.clusters.simulate import Simulator
 
 
 def test_p_values_equal_welchs_for_overdispersed_genes():
@@ -14,7 +15,7 @@ def test_p_values_equal_welchs_for_overdispersed_genes():
     scaled = counts / counts.sum(axis=1, keepdims=True)
     expected = stats.false_discovery_control(stats.ttest_ind(scaled[:30], scaled[30:], equal_var=False).pvalue)
     np.testing.assert_allclose(
-        compare_clusters(sparse.csr_array(counts), np.arange(30), np.arange(30, 70))[1], expected
+        compare_clusters(sparse.csr_array(counts), np.split(np.arange(70), [30, 45]), [(0, REST)])[1][0], expected
     )
 
 
@@ -44,3 +45,39 @@ def test_markers_of_a_run(command, files):
     assert "'9' has 0 cells" in command(line, 1, 9, fails=True)
     command(line, 1, 2)
     assert pd.read_csv(files / "markers.tsv", sep="\t")["holds"].sum() > 20
+
+
+def test_a_gene_that_changes_its_direction_does_not_hold(three_types, monkeypatch):
+    model = techrep.fit(three_types, noise="genes")
+    mirrored, types = np.arange(150), three_types.obs["type"].to_numpy()
+    first, second = np.flatnonzero(types == "type_1"), np.flatnonzero(types == "type_2")
+    mirrored[first], mirrored[second] = np.resize(second, len(first)), first[: len(second)]
+    monkeypatch.setattr(Simulator, "counts", lambda self, replicate, seed: self.observed.X[mirrored])
+    found = techrep.markers(model, three_types, labels="type", between=("type_1", "type_2"), replicates=2, threads=1)
+    assert (found["p_adjusted"] < 1e-6).sum() > 20
+    assert not found["holds"].any()
+
+
+@pytest.mark.parametrize(("failing", "holds"), [(1, True), (2, False)])
+def test_a_marker_holds_in_nine_of_ten_replicates(three_types, monkeypatch, failing, holds):
+    model, shuffled = techrep.fit(three_types, noise="genes"), np.random.default_rng(0).permutation(150)
+
+    def counts(self, replicate, seed):
+        return self.observed.X[shuffled] if replicate <= failing else self.observed.X
+
+    monkeypatch.setattr(Simulator, "counts", counts)
+    found = techrep.markers(model, three_types, labels="type", between=("type_1", "type_2"), replicates=10, threads=1)
+    assert found["holds"].any() == holds
+
+
+def test_all_clusters_get_their_known_markers_under_their_symbols(real):
+    adata = real("pbmc3k")
+    adata.var["feature_name"] = adata.var_names
+    adata.var_names = [f"ENSG{number:011}" for number in range(adata.n_vars)]
+    model = techrep.fit(adata, noise="genes")
+    found = techrep.markers(model, adata, labels="label", replicates=1, threads=1)
+    strong = found[found["log2_fold_change"] > 2].sort_values("p_adjusted").groupby("cluster").head(10)
+    for cluster, symbol in {"B": "MS4A1", "NK": "GZMB", "CD14+ Mono": "LYZ"}.items():
+        assert symbol in strong.loc[strong["cluster"] == cluster, "symbol"].tolist()
+    near = techrep.markers(model, adata, labels="label", against="neighbour", replicates=1, threads=1)
+    assert set(near.loc[near["cluster"] == "Naive CD4 T", "against"]) == {"Memory CD4 T"}

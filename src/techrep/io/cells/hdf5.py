@@ -54,16 +54,23 @@ def read_hdf5(path: Path, options: ReadOptions) -> SourceCounts:
         return best_counts({"X": groups[0]}, lambda _: _read_cell_ranger(groups[0], path), options, path)
 
 
-def read_whole_h5ad(path: Path | str) -> AnnData:
-    """All of an h5ad, with its names and values as they are. What cannot be read is left out, under a warning."""
+def read_whole_h5ad(path: Path | str, *, matrices: bool = True) -> AnnData:
+    """All of an h5ad, with its names and values as they are. What cannot be read is left out, under a warning.
+
+    Without `matrices` it has only obs, var, obsm and uns, and nothing is logged.
+    """
     notes: list[str] = []
     with _open(Path(path)) as file:
         if "obs" not in file or "var" not in file:
             raise InputError(f"{path}: this HDF5 file is not h5ad. It has {first_few(file)}.")
         adata = AnnData(obs=read_frame(file["obs"], notes), var=read_frame(file["var"], notes))
+        for slot in ("obsm", "uns"):
+            _fill(getattr(adata, slot), file, slot, notes)
+        if not matrices:
+            return adata
         with optional("X", notes):
             adata.X = read_element(file["X"], notes) if "X" in file else None
-        for slot in ("layers", "obsm", "varm", "obsp", "varp", "uns"):
+        for slot in ("layers", "varm", "obsp", "varp"):
             _fill(getattr(adata, slot), file, slot, notes)
         for prefix in ("raw/", "raw."):
             with optional("raw", notes):

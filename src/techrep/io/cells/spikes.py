@@ -2,12 +2,13 @@
 
 import logging
 import re
+from numbers import Real
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from techrep.errors import InputError, first_few, option
+from techrep.errors import InputError, check_type, first_few, option
 from techrep.io import names
 from techrep.io.cells.ercc import ercc_concentrations
 from techrep.io.fields import is_missing, is_number
@@ -24,6 +25,8 @@ _FALSE = frozenset({"false", "f", "no", "n", "0", "0.0", "gene", "endogenous", "
 def ercc_amounts(mix: int | str | None, dilution: float | None, volume_nl: float | None) -> pd.Series:
     """Molecules per cell of the 92 ERCC spike-ins, for `volume_nl` nanolitres of a 1:`dilution` dilution."""
     _require({"ercc_mix": mix, "ercc_dilution": dilution, "ercc_volume_nl": volume_nl}, "The ERCC amounts")
+    for name, number in (("dilution", dilution), ("volume_nl", volume_nl)):
+        check_type(name, number, Real, "a number")
     return _molecules(pd.Series(ercc_concentrations(_mix_number(mix))), dilution, volume_nl, "The ERCC amounts")
 
 

@@ -14,8 +14,7 @@ function add(parent, tag, properties = {}) {
   return parent.appendChild(Object.assign(document.createElement(tag), properties));
 }
 
-function drawPlot(element) {
-  const { data, layout } = content[element.dataset.content];
+function drawPlot(element, { data, layout } = content[element.dataset.content]) {
   for (const trace of data.filter((trace) => trace.type === "heatmap")) {
     trace.text = trace.meta.rows.map((row) => trace.meta.columns.map((column) => `${row}<br>${column}`));
   }
@@ -26,14 +25,37 @@ function drawPlot(element) {
   return Plotly.newPlot(element, data, { ...layout, dragmode: hasMouse && "zoom" }, options);
 }
 
+function showDetail(element, { title, caption, legend, panels }) {
+  element.querySelectorAll(".plot").forEach((plot) => Plotly.purge(plot));
+  element.replaceChildren();
+  add(element, "h3", { textContent: title });
+  add(element, "p", { textContent: caption });
+  const keys = add(element, "ul", { className: "legend" });
+  for (const [name, colour] of legend) {
+    const item = add(keys, "li");
+    add(item, "i", { className: "key" }).style.setProperty("--colour", colour);
+    item.append(name);
+  }
+  for (const panel of panels) drawPlot(add(element, "div", { className: "plot", style: `height: ${panel.height}px` }), panel);
+}
+
 function fillTable(element) {
-  const { columns, swatches } = content[element.dataset.content];
+  const { columns, swatches, details } = content[element.dataset.content];
   const search = element.querySelector("input");
   const [previous, next] = element.querySelectorAll(".pages button");
   const texts = columns.filter((column) => column.format === "text");
   const order = columns[0].values.map((_, row) => row);
   const searched = order.map((row) => texts.map((column) => column.values[row]).join("\n").toLowerCase());
   const classOf = (column) => (column.format === "text" ? "" : "number");
+  let chosen = 0;
+
+  function choose(row, line) {
+    chosen = row;
+    for (const other of line.parentNode.children) other.ariaSelected = other === line;
+    const detail = element.querySelector(".detail");
+    showDetail(detail, details[row]);
+    detail.scrollIntoView({ block: "nearest" });
+  }
 
   function show(first) {
     const words = search.value.toLowerCase().split(/\s+/);
@@ -46,6 +68,10 @@ function fillTable(element) {
       for (const column of columns) {
         const value = column.values[row];
         add(line, "td", { textContent: value === null ? "" : FORMATS[column.format](value), className: classOf(column) });
+      }
+      if (row < details.length) {
+        Object.assign(line, { tabIndex: 0, ariaSelected: row === chosen, onclick: () => choose(row, line) });
+        line.onkeydown = (event) => event.key === "Enter" && choose(row, line);
       }
       if (swatches.length) {
         const key = add(line.firstChild, "i", { className: "key circle" });
@@ -76,10 +102,11 @@ function fillTable(element) {
   }
   search.oninput = () => show(0);
   show(0);
+  if (details.length) showDetail(element.querySelector(".detail"), details[0]);
 }
 
 async function drawAll() {
-  for (const element of document.querySelectorAll(".plot")) {
+  for (const element of document.querySelectorAll(".plot[data-content]")) {
     // The page stays usable while the later figures are drawn.
     await new Promise((resume) => setTimeout(resume));
     await drawPlot(element);

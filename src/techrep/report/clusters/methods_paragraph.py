@@ -7,23 +7,56 @@ from techrep.clustering.components import default_variable_genes
 from techrep.clustering.registry import clusterer_named
 from techrep.consensus import verdicts
 from techrep.report.words import counted, listed, sentences
-from techrep.steps.clusters.result import Robustness
+from techrep.steps.clusters.display import embedding_of
+from techrep.steps.clusters.result import Check, Robustness
 
 _OWN_CLUSTERERS = {"command": "an external command", "function": "a Python function"}
+_MIXING_VERDICTS = (
+    f"A cluster was called not distinct at a mixing of {verdicts.DISTINCT_BELOW:g} or more with another; robust if it "
+    f"had {verdicts.MIN_CLUSTER_CELLS} cells or more, a mixing under {verdicts.ROBUST_BELOW:g} and a promiscuity under "
+    f"{verdicts.ROBUST_PROMISCUITY_BELOW:.2g} times its stability; and weak otherwise."
+)
 _ADJUSTED_CPM = "counts per million, adjusted for the number of detected genes"
 
 
 def methods(result: Robustness) -> str:
     summary = result.summary
     return sentences(
-        summary["settings"]["aggregate"]["origin"],
+        result.settings.origin,
         f"The robustness of clusters was assessed with techrep {__version__}, following Severson et al. 2018.",
         _filters(result),
         _replicates(summary),
         _clustering(result),
         _consensus(summary),
-        "The map of the cells is a UMAP-like layout (after McInnes et al. 2018), and plays no part in the scores.",
+        _borders(result) if result.judgements else _MIXING_VERDICTS,
+        _map(result),
     )
+
+
+def check_methods(result: Check) -> str:
+    columns = listed(list(result.summary["label_columns"].values()))
+    return sentences(
+        result.settings.origin,
+        f"The clusters of {result.summary['cells']:,} cells in {columns} were assessed with techrep {__version__}.",
+        _borders(result),
+        _map(result),
+    )
+
+
+def _borders(result: Check) -> str:
+    within = f", within each level of {result.settings.batch}" if result.settings.batch else ""
+    return (
+        f"Each border between neighbouring clusters was tested on the Pearson residuals of its cells' counts{within}, "
+        "against the best split that noise alone could give. Clusters were merged across borders that did not beat it. "
+        "A border that did was called a gap if few cells lay between its sides on a cross-validated discriminant axis, "
+        "a gradient if many did, and unclear if there were too few cells to tell."
+    )
+
+
+def _map(result: Check) -> str:
+    if embedding_of(result.observed, result.settings.embedding):
+        return ""
+    return "The map of the cells is a UMAP-like layout (after McInnes et al. 2018), and plays no part in the results."
 
 
 def method_title(method: str) -> str:
@@ -66,6 +99,7 @@ def _replicates(summary: dict[str, Any]) -> str:
         + (f", separately for each level of {used['batch']}" if used["batch"] else ""),
         "borrowed": "was borrowed from another experiment's spike-ins",
         "molecule sampling": "was molecule sampling alone, as there were no usable spike-ins",
+        "read counts": "was estimated from the reads of weakly expressed genes, as there were no usable spike-ins",
     }[fit["technical_noise"]]
     return sentences(
         f"{start} {how}. The technical noise {source}.",
@@ -89,6 +123,7 @@ def _clustering(result: Robustness) -> str:
     how = clusterer.title + (clusterer.details(used) if clusterer.details else "")
     tried = [f"{value:g}" for value in result.resolutions["resolution"]] if len(result.resolutions) > 1 else []
     genes = used["variable_genes"] or default_variable_genes(result.summary["cells"])
+    genes = min(genes, result.model.summary["genes"]) if result.model else genes
     return sentences(
         f"Each matrix was scaled to {_ADJUSTED_CPM if adjusted else 'the median library size'}, log-transformed and "
         f"reduced to at most {used['components']} principal components of up to {genes:,} variable "
@@ -109,11 +144,8 @@ def _consensus(summary: dict[str, Any]) -> str:
     return sentences(
         "The consensus of two cells is the share of replicates in which they clustered together. Cells were joined by "
         f"{used['linkage']} linkage on it, and the tree was cut at k = {summary['k']}, {rule}.",
-        used["labels"] and f"The clusters that were scored are those of the annotation {used['labels']}.",
+        used["labels"] and f"The clusters that were scored are those of the annotation {listed(used['labels'])}.",
         "Scores are stability less promiscuity. The mixing of two clusters is their mean consensus over the geometric "
-        f"mean of that within each. A cluster was called not distinct at a mixing of {verdicts.DISTINCT_BELOW:g} or "
-        f"more with another; robust if it had {verdicts.MIN_CLUSTER_CELLS} cells or more, a mixing under "
-        f"{verdicts.ROBUST_BELOW:g} and a promiscuity under {verdicts.ROBUST_PROMISCUITY_BELOW:.2g} times its "
-        "stability; and weak otherwise.",
+        "mean of that within each.",
         summary["approximations"] and f"For speed, techrep approximated: {listed(summary['approximations'])}.",
     )

@@ -19,7 +19,7 @@ from techrep.report.charts import (
     segments,
     short,
 )
-from techrep.report.clusters.view import NOT_DISTINCT, ShownClusters, View
+from techrep.report.clusters.view import ShownClusters, View
 from techrep.report.colours import BLUE, INK, ORANGE, RED, VERDICTS
 from techrep.report.words import sentences
 from techrep.steps.clusters.result import Robustness
@@ -60,8 +60,8 @@ def cluster_scores(view: View) -> Chart:
     )
 
 
-def mixing(view: View) -> Chart:
-    table, pairs = view.judged.largest(SHOWN_CLUSTERS), view.scored.mixing
+def mixing(result: Robustness, view: View) -> Chart:
+    table, pairs = view.judged.largest(SHOWN_CLUSTERS), result.best.mixing
     pairs = pairs[pairs["clustering"] == view.judged.name]
     first, second = (pd.Index(table["cluster"]).get_indexer(pairs[side]) for side in ("cluster", "other"))
     shown = (first >= 0) & (second >= 0)
@@ -80,8 +80,8 @@ def mixing(view: View) -> Chart:
         "Which clusters trade cells",
         sentences(
             "Mixing is 0 for two clusters that never trade cells, and near 1 for two halves of one population. A white "
-            f"diamond marks a pair at {verdicts.DISTINCT_BELOW:g} or more, which technical noise does not let you tell "
-            "apart. The dots on the diagonal are the clusters' own colours.",
+            f"diamond marks a pair at {verdicts.DISTINCT_BELOW:g} or more, which the clusterer does not keep apart in "
+            "the replicates. The dots on the diagonal are the clusters' own colours.",
             _only_largest(view.judged),
         ),
         [Panel(categories(names, "Cluster"), categories(names, "Cluster", downwards=True), marks, height=None)],
@@ -117,8 +117,9 @@ def score_by_resolution(result: Robustness) -> Chart:
     table = result.resolutions
     at, names = np.arange(len(table)), [f"{resolution:g}" for resolution in table["resolution"]]
     bars, start = [], np.zeros(len(table))
-    for kind in (verdicts.ROBUST, verdicts.WEAK, NOT_DISTINCT):
-        counts = table[kind.replace(" ", "_")].to_numpy()
+    for kind in verdicts.KINDS:
+        if not (counts := np.asarray(table.get(kind.replace(" ", "_"), 0))).any():
+            continue
         hover = [f"Resolution {name}: {count} {kind}" for name, count in zip(names, counts, strict=True)]
         bars.append(Bars(at, counts, VERDICTS[kind], kind.capitalize(), hover, start, 0.6, horizontal=False))
         start = start + counts
@@ -129,7 +130,7 @@ def score_by_resolution(result: Robustness) -> Chart:
         Points(at, scores, INK, hover=hover),
         Points(best, scores[best], RED, "Shown in this report", [hover[best[0]]], 12, "diamond"),
     ]
-    why = "the finest at which all clusters are distinct" if table["supported"].any() else "the coarsest"
+    why = "the finest at which no border is noise" if table["supported"].any() else "the coarsest"
     axis = categories(names, "Resolution")
     return Chart(
         "Which resolution to use",

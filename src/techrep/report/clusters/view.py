@@ -1,16 +1,21 @@
 """The clusters as the report shows them: each with one name and one colour throughout."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from techrep.io.cells.labels import ORIGINAL
+from techrep.consensus.verdicts import NOT_DISTINCT
+from techrep.report.clusters.cell_map import CellMap, map_cells
 from techrep.report.colours import PALE, palette
-from techrep.steps.clusters.scoring import Scored
+from techrep.report.layout import stratified_sample
+from techrep.steps.clusters.display import colours_of
+from techrep.steps.clusters.labellings import CONSENSUS, cell_column
+from techrep.steps.clusters.result import Check
+from techrep.steps.clusters.summary import kinds_of
 
-CONSENSUS = "consensus"
-NOT_DISTINCT = "not distinct"
+MAP_CELLS = 5_000
 # At or under this score, a cell clusters with its closest outsiders at least as often as with its own cluster.
 UNCERTAIN_UP_TO = 0.0
 
@@ -19,7 +24,7 @@ UNCERTAIN_UP_TO = 0.0
 class ShownClusters:
     """`table` is this clustering's part of clusters.tsv, with the columns name, colour, kind and uncertain added.
 
-    `codes` gives each cell's row in it, or -1 for an unlabelled cell; `scores` each cell's score.
+    `codes` gives each cell's row in it, or -1 for an unlabelled cell; `scores` each cell's score in the replicates.
     """
 
     name: str
@@ -37,28 +42,43 @@ class ShownClusters:
 
 @dataclass(frozen=True)
 class View:
-    """`judged` is the original clustering, or the consensus where there is none."""
+    """`judged` is the main clustering. It also stands in for the `consensus` where there is no other."""
 
-    scored: Scored
+    result: Check
     judged: ShownClusters
     consensus: ShownClusters
 
-    @property
+    @cached_property
     def cells(self) -> np.ndarray:
-        return self.scored.labels.table.index.to_numpy(object)
+        return self.result.cell_scores["cell"].to_numpy(object)
 
     @property
     def clusterings(self) -> list[ShownClusters]:
         return [self.judged] if self.judged is self.consensus else [self.judged, self.consensus]
 
+    @cached_property
+    def map(self) -> CellMap:
+        rows = self.sample(MAP_CELLS)
+        return map_cells(self.result, rows, self.judged.codes[rows])
 
-def view_of(scored: Scored) -> View:
-    if ORIGINAL not in scored.cell_scores:
-        only = _clustering(scored, CONSENSUS, "")
-        return View(scored, only, only)
-    original, consensus = _clustering(scored, ORIGINAL, ""), _clustering(scored, CONSENSUS, "C")
-    consensus.table["colour"] = _inherited_colours(shared_cells(original, consensus))
-    return View(scored, original, consensus)
+    def sample(self, size: int) -> np.ndarray:
+        """Rows of the cell table. They are drawn by name, so that the order of the input does not matter."""
+        by_name = np.argsort(self.cells, kind="stable")
+        return by_name[stratified_sample(self.judged.codes[by_name], size, np.random.default_rng(0))]
+
+    def sampling_note(self, rows: np.ndarray) -> str:
+        if len(rows) == len(self.cells):
+            return ""
+        return f"Shown is a sample of {len(rows):,} of the {len(self.cells):,} cells that favours small clusters."
+
+
+def view_of(result: Check) -> View:
+    judged = shown_clusters(result, result.main_clustering)
+    if judged.name == CONSENSUS or CONSENSUS not in result.cell_scores:
+        return View(result, judged, judged)
+    consensus = shown_clusters(result, CONSENSUS, "C")
+    consensus.table["colour"] = _inherited_colours(shared_cells(judged, consensus), judged.table["colour"].to_numpy())
+    return View(result, judged, consensus)
 
 
 def shared_cells(first: ShownClusters, second: ShownClusters) -> np.ndarray:
@@ -67,22 +87,33 @@ def shared_cells(first: ShownClusters, second: ShownClusters) -> np.ndarray:
     return np.bincount(first.codes[both] * shape[1] + second.codes[both], minlength=np.prod(shape)).reshape(shape)
 
 
-def _clustering(scored: Scored, name: str, prefix: str) -> ShownClusters:
-    table = scored.clusters[scored.clusters["clustering"] == name].reset_index(drop=True)
-    codes = pd.Categorical(scored.cell_scores[name]).set_categories(table["cluster"]).codes.astype(np.int64)
-    scores = scored.cell_scores["score" if name == ORIGINAL else f"{name}_score"].to_numpy(float)
+def shown_clusters(result: Check, name: str, prefix: str = "") -> ShownClusters:
+    table = result.clusters[result.clusters["clustering"] == name].reset_index(drop=True)
+    codes = pd.Categorical(result.cell_scores[name]).set_categories(table["cluster"]).codes.astype(np.int64)
+    scores = np.asarray(result.cell_scores.get(cell_column(name, "score"), np.full(len(codes), np.nan)), float)
+    own_colours = colours_of(result.observed, result.summary["label_columns"].get(name))
     table = table.assign(
         name=prefix + table["cluster"].astype(str),
-        colour=palette(len(table)),
-        kind=table["verdict"].mask(table["verdict"].str.startswith(NOT_DISTINCT), NOT_DISTINCT),
+        colour=table["cluster"].map(own_colours) if own_colours else palette(len(table)),
+        kind=kinds_of(table),
         uncertain=np.bincount(codes[scores <= UNCERTAIN_UP_TO], minlength=len(table)),
     )
-    return ShownClusters(name, table, codes, scores)
+    return ShownClusters(name, table if "merged" in table else table.assign(merged=_linked(table)), codes, scores)
 
 
-def _inherited_colours(shared: np.ndarray) -> np.ndarray:
+def _linked(table: pd.DataFrame) -> np.ndarray:
+    """Without counts there are no merged labels, so number the sets of clusters that are not distinct."""
+    rows = np.flatnonzero(table["kind"] == NOT_DISTINCT)
+    neighbours = pd.Index(table["cluster"]).get_indexer(table["neighbour"][rows])
+    sets = np.arange(len(table))
+    for row, neighbour in zip(rows, neighbours, strict=True):
+        sets[sets == max(sets[row], sets[neighbour])] = min(sets[row], sets[neighbour])
+    return sets
+
+
+def _inherited_colours(shared: np.ndarray, colours: np.ndarray) -> np.ndarray:
     """A consensus cluster has the colour of the original one whose main heir it is, or else a new colour."""
     n_original, n_consensus = shared.shape
     source = shared.argmax(axis=0)
     inherits = shared.argmax(axis=1)[source] == np.arange(n_consensus)
-    return palette(n_original + n_consensus)[np.where(inherits, source, n_original - 1 + np.cumsum(~inherits))]
+    return np.where(inherits, colours[source], palette(n_original + n_consensus)[n_original - 1 + np.cumsum(~inherits)])

@@ -1,31 +1,32 @@
-"""Score the label tables of all resolutions."""
+"""Score the label tables of all resolutions, and sum up."""
 
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 import pandas as pd
 from anndata import AnnData
 from threadpoolctl import threadpool_limits
 
+from techrep.consensus.verdicts import TOO_LITTLE
 from techrep.errors import InputError, first_few
-from techrep.io.cells.labels import Labels, as_labels
-from techrep.kernels.sparse import cell_totals
+from techrep.io.cells.labels import ORIGINAL, Labels
 from techrep.noise.model import NoiseModel
+from techrep.runtime.provenance import versions
 from techrep.runtime.resources import available_threads
-from techrep.steps.clusters.dataset import labels_of
+from techrep.steps.clusters.display import check_display
+from techrep.steps.clusters.judge import Judge, likely_batches, named_batches
+from techrep.steps.clusters.label_tables import LIBRARIES
+from techrep.steps.clusters.labellings import check_cluster_count, user_labellings
+from techrep.steps.clusters.resolutions import AGREEMENT, compare_resolutions
 from techrep.steps.clusters.result import Robustness
-from techrep.steps.clusters.scoring import (
-    Covariates,
-    check_cluster_count,
-    check_size,
-    require_matrix_memory,
-    score_labels,
-)
+from techrep.steps.clusters.scoring import Scored, check_size, require_matrix_memory, score_labels
 from techrep.steps.clusters.settings import AggregateSettings
 from techrep.steps.clusters.simulate import model_record
-from techrep.steps.clusters.summary import describe_resolution, recommend, summarise
+from techrep.steps.clusters.summary import STRUCTURE, verdict_summary
 
-BATCH_COLUMNS = ("batch", "matrix")
+# Below this adjusted Rand index with our clustering of the observed matrix, the user's labels are another clustering.
+REPRODUCED_ABOVE = 0.7
 
 
 def aggregate(
@@ -46,45 +47,83 @@ def aggregate(
             raise InputError(
                 f"The label tables and the model disagree on the cells: only one has {first_few(unshared)}."
             )
+        settings = replace(settings, batch=settings.batch or model.settings["batch"])
     obs = obs if obs is not None else pd.DataFrame(index=cells) if observed is None else observed.obs
-    check_scorable(obs, len(tables[0].replicates), settings)
-    user_labels = _user_labels(obs, settings)
-    depth = None if observed is None else pd.Series(cell_totals(observed.X), index=observed.obs_names)
-    covariates = Covariates(depth, _batch(obs, model, record))
+    labellings = check_scorable(obs, observed, len(tables[0].replicates), settings)
+    batches = named_batches(obs, settings.batch, model)
+    judge = None if observed is None else Judge(observed, model, batches, threads)
+    if batches is None:
+        batches = likely_batches(obs, model, record.get("settings", {}).get("integrate"))
     with threadpool_limits(available_threads(threads)):
-        scored = tuple(score_labels(labels, settings, covariates, user_labels) for labels in tables)
+        scored = tuple(score_labels(labels, settings, labellings, judge, batches) for labels in tables)
 
-    resolutions = pd.DataFrame([describe_resolution(result, user_labels) for result in scored])
-    best = recommend(resolutions)
-    resolutions["recommended"] = resolutions.index == best
-    summary = summarise(scored[best], resolutions, settings, model)
-    return Robustness(summary, scored[best], scored, resolutions, model, observed)
+    resolutions = compare_resolutions(scored, labellings.get(ORIGINAL))
+    best = scored[resolutions["recommended"].argmax()]
+    summary = verdict_summary(best.clusters, best.judgements, observed, labellings, best.structure)
+    summary["answer"] += f" The consensus has {best.k}." * (best.structure == STRUCTURE)
+    summary["notes"][:0] = [*(model.summary["notes"] if model else []), *_notes(best, resolutions, labellings)]
+    summary = {"analysis": "robustness", **summary, **_provenance(best, settings, model)}
+    checked = summary, best.clusters, best.cell_scores, best.judgements, settings, model, observed
+    return Robustness(*checked, best, scored, resolutions)
 
 
-def check_scorable(obs: pd.DataFrame, n_replicates: int, settings: AggregateSettings, k: int | None = None) -> None:
-    """Refuse what can be seen to fail without any replicate's labels."""
+def check_scorable(
+    obs: pd.DataFrame, observed: AnnData | None, n_replicates: int, settings: AggregateSettings, k: int | None = None
+) -> dict[str, pd.Series]:
+    """Refuse what can be seen to fail without any replicate's labels. Returns the user's labels."""
     check_size(len(obs), n_replicates)
+    check_cluster_count(k or 1, "The clustering")
+    check_display(observed, settings)
     if settings.export_consensus:
         require_matrix_memory(len(obs), n_replicates)
-    if (labels := _user_labels(obs, settings)) is not None:
-        check_cluster_count(labels.nunique(), f"The column {settings.labels!r}")
-    elif k:
-        check_cluster_count(k, "The clustering")
+    return user_labellings(obs, settings.labels)
 
 
-def _user_labels(obs: pd.DataFrame, settings: AggregateSettings) -> pd.Series | None:
-    return labels_of(obs, settings.labels, "labels") if settings.labels else None
+def _notes(best: Scored, resolutions: pd.DataFrame, labellings: dict[str, pd.Series]) -> list[str]:
+    notes = []
+    if (agreement := resolutions.get(AGREEMENT, pd.Series(1.0)).max()) < REPRODUCED_ABOVE:
+        notes.append(
+            f"The clusterer does not reproduce the labels in {labellings[ORIGINAL].name!r} even on the observed counts "
+            f"(adjusted Rand index {agreement:.2f}), so low scores may come from the method and not from noise. "
+            + ("The verdicts do not depend on it." if best.judgements else "Give the counts for verdicts that do not.")
+        )
+    if len(resolutions) > 1 and not labellings and not resolutions["supported"].any():
+        advice = "use its labels in the column 'merged'" if best.judgements else "try lower ones"
+        notes.append(f"At every resolution some clusters are not distinct. The coarsest is shown; {advice}.")
+    if best.is_frozen:
+        notes.append(
+            "The clusterer gave the same labels in every replicate, as one does that reads a stored embedding and not "
+            "the counts. Its scores and consensus are then no evidence. "
+            + (
+                "The verdicts come from the counts."
+                if best.judgements
+                else "Give the counts to get verdicts from them."
+            )
+        )
+    if best.structure == TOO_LITTLE and (neighbours := best.too_many_neighbours):
+        notes.append(f"There are too few cells for a graph of {neighbours} neighbours to split. Try fewer neighbours.")
+    return notes
 
 
-def _batch(obs: pd.DataFrame, model: NoiseModel | None, record: dict[str, Any]) -> pd.Series | None:
-    """The batches that were named, or else an annotation that looks like them, or else the spike-ins' groups."""
-    if model is not None and model.settings["batch"]:
-        return pd.Series(pd.Categorical.from_codes(model.batches, model.batch_names), index=model.kept_cells)
-    columns = {str(name).casefold(): name for name in obs.columns}
-    for name in (*(record.get("settings", {}).get("integrate") or "").split(","), *BATCH_COLUMNS):
-        if name.casefold() in columns:
-            return pd.Series(as_labels(obs[columns[name.casefold()]]), index=obs.index)
-    if model is not None and model.spike_groups is not None:
-        names = ["of spike-in group 1", "of spike-in group 2"]
-        return pd.Series(pd.Categorical.from_codes(model.spike_groups, names), index=model.kept_cells)
-    return None
+def _provenance(best: Scored, settings: AggregateSettings, model: NoiseModel | None) -> dict[str, Any]:
+    record = best.labels.record
+    return {
+        "k": best.k,
+        "k_chosen_by": best.chosen_by,
+        "offered_cuts": sorted({k for k in best.offered.values() if k > 1}),
+        "resolution": best.labels.resolution,
+        "cells": len(best.order),
+        "replicates": len(best.labels.replicates),
+        "approximations": list(best.approximations),
+        "noise": record.get("model", {}).get("noise"),
+        "fit": {key: value for key, value in model.summary.items() if key != "notes"} if model else None,
+        "settings": {
+            "fit": model.settings if model else None,
+            "cluster": record.get("settings"),
+            "aggregate": asdict(settings),
+        },
+        "seed": record.get("seed"),
+        "input_checksum": record.get("input_checksum"),
+        "model_checksum": record.get("model", {}).get("checksum"),
+        "versions": record.get("versions") or versions(LIBRARIES),
+    }

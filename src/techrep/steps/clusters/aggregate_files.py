@@ -31,7 +31,7 @@ def aggregate_files(
     if data is not None:
         if tables[0].record.get("input_checksum", data.checksum) != data.checksum:
             raise InputError(f"{data.source}: the label tables were made from another matrix than this.")
-        observed = data.observed(model) if model else _labelled_genes(data, names, paths[0])
+        observed = data.with_user_slots(data.observed(model)) if model else _labelled_genes(data, names, paths[0])
     elif cells:
         obs = annotate_cells(pd.DataFrame(index=names), cells)
     with naming_source(first_few(paths, 3)):
@@ -45,4 +45,6 @@ def _labelled_genes(data: Dataset, cells: pd.Index, table: Path) -> AnnData:
             f"{table} lacks {len(absent):,} of the {genes.n_obs:,} cells of {data.source}: {first_few(absent, 3)}. "
             "If the fit dropped them, give its model too. If not, give them rows with no labels."
         )
-    return AnnData(genes.X[rows], obs=genes.obs.iloc[rows].set_axis(cells), var=genes.var)
+    labelled = data.with_user_slots(AnnData(genes.X[rows], obs=genes.obs.iloc[rows], var=genes.var))
+    labelled.obs_names = cells
+    return labelled

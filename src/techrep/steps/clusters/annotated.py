@@ -2,39 +2,64 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 from anndata import AnnData
 
 from techrep.io.cells.h5ad_writer import write_h5ad
+from techrep.io.cells.labels import as_labels
 from techrep.io.cells.storable import storable
 from techrep.steps.clusters.dataset import Dataset, by_cell
-from techrep.steps.clusters.result import Robustness
+from techrep.steps.clusters.display import colours_of
+from techrep.steps.clusters.result import Check, Robustness
 
 ANNOTATED_FILE = "result.h5ad"
-PREFIX = "techrep_"
 
 
-def annotate(adata: AnnData, result: Robustness) -> None:
-    """Add the results to obs, as techrep_*, and to uns["techrep"]. Cells that were filtered out get missing values."""
-    scores = result.cell_scores.set_index("cell")
-    judged = result.clusters[result.clusters["clustering"] == scores.columns[0]].set_index("cluster")
-    scores["verdict"] = pd.Categorical(scores.iloc[:, 0].map(judged["verdict"]))
-    for k in result.summary["offered_cuts"]:
-        scores[f"k{k}"] = pd.Categorical(result.cuts[f"k{k}"].to_numpy()).rename_categories(str)
-    scores = by_cell(scores, adata).add_prefix(PREFIX)
-    earlier = json.loads(adata.uns.get("techrep", {}).get("columns", "[]"))
+def annotate(adata: AnnData, result: Check) -> None:
+    """Add the results to obs and uns, under `key_added`. Cells that were filtered out get missing values."""
+    key, main = result.settings.key_added, result.main_clustering
+    scores, clusters = result.cell_scores.set_index("cell"), result.main_clusters.set_index("cluster")
+    scores["verdict"] = pd.Categorical(scores[main].map(clusters["verdict"]))
+    tables = {"clusters": result.clusters} | ({"borders": result.borders} if result.judgements else {})
+    stored: dict[str, Any] = {"summary": json.dumps(result.summary)}
+    if isinstance(result, Robustness):
+        for k in result.summary["offered_cuts"]:
+            scores[f"k{k}"] = pd.Categorical(result.cuts[f"k{k}"].to_numpy()).rename_categories(str)
+        tables["k_scores"], stored["k"] = result.k_scores, result.k
+    colours = _take_users_look(scores, clusters, result)
+
+    scores = by_cell(scores, adata).add_prefix(f"{key}_")
+    earlier = json.loads(adata.uns[key]["columns"]) if key in adata.uns else []
     adata.obs = pd.concat([adata.obs.drop(columns=[*earlier, *scores.columns], errors="ignore"), scores], axis=1)
-    adata.uns["techrep"] = {
-        "k": result.k,
-        "clusters": result.clusters.rename(index=str),
-        "k_scores": result.k_scores.rename(index=str),
-        "summary": json.dumps(result.summary),
-        "columns": json.dumps(scores.columns.tolist()),
-    }
+    for column in earlier:
+        adata.uns.pop(f"{column}_colors", None)
+    adata.uns.update({f"{key}_{column}_colors": np.array(values, object) for column, values in colours.items()})
+    adata.uns[key] = stored | {name: table.rename(index=str) for name, table in tables.items()}
+    adata.uns[key]["columns"] = json.dumps(scores.columns.tolist())
 
 
-def write_annotated(data: Dataset, result: Robustness, folder: Path) -> None:
+def _take_users_look(scores: pd.DataFrame, clusters: pd.DataFrame, result: Check) -> dict[str, list[str]]:
+    """Put the columns made from the user's labels in the user's order, and return their colours by column."""
+    column = result.summary["label_columns"].get(result.main_clustering)
+    if result.observed is None or column is None or result.observed.obs[column].dtype != "category":
+        return {}
+    in_order = [
+        label for label in as_labels(result.observed.obs[column].cat.categories).unique() if label in clusters.index
+    ]
+    clusters, known = clusters.loc[in_order].reset_index(), colours_of(result.observed, column)
+    colours = {}
+    for name, heading in (("cluster", result.main_clustering), ("merged", "merged"), ("population", "population")):
+        scores[heading] = scores[heading].cat.reorder_categories(clusters[name].unique())
+        if known:
+            largest = clusters.groupby(name, sort=False)["size"].idxmax()
+            colours[heading] = [known[label] for label in clusters["cluster"][largest]]
+    return colours
+
+
+def write_annotated(data: Dataset, result: Check, folder: Path) -> None:
     """The input as it came, with the columns that other tables gave it, and the results."""
     whole = data.whole()
     adata = storable(whole, ANNOTATED_FILE)

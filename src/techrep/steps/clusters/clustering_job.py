@@ -1,6 +1,7 @@
 """Cluster the observed matrix and its replicates."""
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -45,8 +46,10 @@ class ClusteringJob:
             matrix = AnnData(task.counts)
             labels = external.run_command(settings.command, matrix, replicate, self.seed, settings.timeout)
         elif callable(settings.method):
-            obs, var = self.template.obs.copy(), self.template.var.copy()
-            matrix = AnnData(csr_matrix(task.counts, copy=True), obs=obs, var=var)
+            slots = {slot: deepcopy(dict(getattr(self.template, slot))) for slot in ("obsm", "uns")}
+            matrix = AnnData(
+                csr_matrix(task.counts, copy=True), self.template.obs.copy(), self.template.var.copy(), **slots
+            )
             labels = external.run_function(settings.method, matrix, replicate)
         else:
             labels, remark = clusterer_named(settings.name).cluster(task)

@@ -21,6 +21,7 @@ from techrep.io.cells.options import ReadOptions
 from techrep.io.cells.sources import count_files
 from techrep.io.cells.spikes import find_spikes
 from techrep.io.levels import refuse_look_alikes
+from techrep.io.names import EMPTY_DROPLETS
 from techrep.io.tables import find_column
 from techrep.kernels.sparse import select_genes
 from techrep.noise.model import NoiseModel
@@ -37,14 +38,14 @@ class Dataset:
     files: tuple[Path, ...] = ()
     replaced_columns: dict[str, pd.Series] = field(default_factory=dict)  # of obs, as they were before a cell table
 
-    def whole(self) -> AnnData:
+    def whole(self, *, matrices: bool = True) -> AnnData:
         """The input with its layers, embeddings and own annotations. Formats that have none give just the counts."""
         if isinstance(self.origin, AnnData):
-            return self.origin.to_memory() if self.origin.isbacked else self.origin
+            return self.origin.to_memory() if self.origin.isbacked and matrices else self.origin
         files = count_files(self.origin)
         if not all(file.suffix.lower() == ".h5ad" for file in files):
             return self._as_read()
-        if len(parts := [read_whole_h5ad(file) for file in files]) == 1:
+        if len(parts := [read_whole_h5ad(file, matrices=matrices) for file in files]) == 1:
             return parts[0]
         if sum(part.n_obs for part in parts) != self.adata.n_obs:
             return self._as_read()
@@ -52,12 +53,28 @@ class Dataset:
         joined.obs = joined.obs.set_axis(self.adata.obs_names)
         return joined
 
+    def with_user_slots(self, cells: AnnData) -> AnnData:
+        """Give some of the cells the input's obsm and uns, and the number of empty droplets."""
+        whole = self.whole(matrices=False)
+        rows = _as_read_names(whole).get_indexer(cells.obs_names)
+        for name, values in whole.obsm.items():
+            is_table = isinstance(values, pd.DataFrame)
+            cells.obsm[name] = values.iloc[rows].set_axis(cells.obs_names) if is_table else values[rows]
+        cells.uns = {**whole.uns, EMPTY_DROPLETS: self.adata.uns.get(EMPTY_DROPLETS, 0)}
+        return cells
+
     def _as_read(self) -> AnnData:
         return AnnData(self.adata.X, obs=self.adata.obs.assign(**self.replaced_columns), var=self.adata.var)
 
     @cached_property
     def checksum(self) -> str:
         return content_checksum(self.adata.X, self.adata.obs_names, self.adata.var_names)
+
+    @property
+    def annotations_checksum(self) -> int:
+        """Earlier results among the annotations change no result, so they are left out."""
+        obs = self.adata.obs.loc[:, ~self.adata.obs.columns.astype(str).str.startswith("techrep_")]
+        return int(pd.util.hash_pandas_object(obs.astype(str)).sum()) if len(obs.columns) else 0
 
     def counts(self, cells: np.ndarray, features: np.ndarray) -> csr_array:
         """The counts under these two masks, copied only if a mask leaves something out."""
@@ -99,7 +116,10 @@ def load_dataset(
 
 
 def as_dataset(adata: AnnData, reading: ReadOptions, cells: Path | None = None, others: Sequence[Path] = ()) -> Dataset:
-    counts, files = as_counts(adata, reading), tuple(path for path in (cells, *others) if path)
+    counts, files = (
+        as_counts(adata, reading, cell_ids=read_cell_ids(cells) if cells else ()),
+        tuple(path for path in (cells, *others) if path),
+    )
     return Dataset(counts, "The AnnData", adata, files, _add_annotations(counts, cells))
 
 
@@ -125,7 +145,11 @@ def _same_labels(first: pd.Series, second: pd.Series) -> bool:
 
 def by_cell(table: pd.DataFrame, adata: AnnData) -> pd.DataFrame:
     """A table of the cells that were read, in the rows and with the names of the user's own object."""
-    return table.reindex(adata.obs_names.astype(str).str.strip()).set_axis(adata.obs_names)
+    return table.reindex(_as_read_names(adata)).set_axis(adata.obs_names)
+
+
+def _as_read_names(adata: AnnData) -> pd.Index:
+    return adata.obs_names.astype(str).str.strip()
 
 
 def content_checksum(matrix: csr_array, cells: pd.Index, features: pd.Index) -> str:
@@ -139,7 +163,6 @@ def content_checksum(matrix: csr_array, cells: pd.Index, features: pd.Index) -> 
 def annotation(obs: pd.DataFrame, name: str, for_option: str) -> pd.Series:
     """One column of the cell annotations, found in any letter case."""
     purpose = option(for_option)
-    check_type(purpose, name, str, "the name of a column of obs")
     if obs.columns.empty:
         raise InputError(
             f"{purpose} names the column {name!r}, but the cells have no annotations. Give them with {option('cells')}."
@@ -149,6 +172,8 @@ def annotation(obs: pd.DataFrame, name: str, for_option: str) -> pd.Series:
 
 def listed_columns(obs: pd.DataFrame, names: Sequence[str]) -> list[str]:
     """The columns that a repeatable option names. Commas part them, unless a column has that very name."""
+    for name in names:
+        check_type("A column's name", name, str, "text")
     split = ([name] if name in obs else name.split(",") for name in names)
     return list(dict.fromkeys(name.strip() for group in split for name in group))
 

@@ -40,7 +40,12 @@ def reasons_to_drop(counts: csr_array, obs: pd.DataFrame, var: pd.DataFrame, set
         failed.append((totals < (settings.min_counts or 0), f"fewer than {settings.min_counts} counts"))
         failed.append((np.diff(counts.indptr) < settings.min_genes, f"fewer than {settings.min_genes} genes"))
     if settings.max_mito is not None:
-        mitochondrial = cell_totals(select_genes(counts, _mitochondrial_genes(var)))
+        if not len(genes := mitochondrial_genes(var)):
+            raise InputError(
+                f"{option('max_mito')}: no gene is mitochondrial by its symbol, id or chromosome. The first are "
+                f"{first_few(gene_symbols(var), 3)}. Mark them as true in a column 'mt' of the genes' annotations."
+            )
+        mitochondrial = cell_totals(select_genes(counts, genes))
         failed.append((mitochondrial > settings.max_mito * totals, f"over {settings.max_mito:g} mitochondrial"))
     reasons = np.full(len(obs), "", object)
     for cells, reason in reversed(failed):
@@ -72,7 +77,7 @@ def _has_value(obs: pd.DataFrame, column: str, values: list[str]) -> np.ndarray:
     return kept
 
 
-def _mitochondrial_genes(var: pd.DataFrame) -> np.ndarray:
+def mitochondrial_genes(var: pd.DataFrame) -> np.ndarray:
     """Those that a symbol, id or chromosome shows; or else those that the user marked; or else ND1, COX1, ..."""
     names = [var.index.astype(str).to_numpy(), gene_symbols(var).to_numpy()]
     known = np.any([matches(texts, f"{_MITO_SYMBOL}|{_MITO_ID}") for texts in names], axis=0)
@@ -83,10 +88,4 @@ def _mitochondrial_genes(var: pd.DataFrame) -> np.ndarray:
         marked |= (key in _MITO_HEADINGS) & matches(texts, r"^(true|t|yes|1|1\.0)$")
     # Without their prefix, a few of these names are also aliases of nuclear genes.
     bare = np.any([matches(texts, f"^({_MITO_PROTEINS}|nduo-[1-6]|ctc-[1-3]|ctb-1)$") for texts in names], axis=0)
-    for found in (known, marked, bare & (bare.sum() > 2)):
-        if found.any():
-            return np.flatnonzero(found)
-    raise InputError(
-        f"{option('max_mito')}: no gene is mitochondrial by its symbol, id or chromosome. The first are "
-        f"{first_few(names[1], 3)}. Mark them as true in a column 'mt' of the genes' annotations."
-    )
+    return np.flatnonzero(known if known.any() else marked if marked.any() else bare & (bare.sum() > 2))

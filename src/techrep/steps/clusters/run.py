@@ -4,8 +4,6 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
-import pandas as pd
-
 from techrep.clustering.parameters import ClusterSettings
 from techrep.errors import InputError
 from techrep.runtime.progress import log
@@ -14,7 +12,7 @@ from techrep.steps.clusters.aggregate import aggregate, check_scorable
 from techrep.steps.clusters.checkpoint import Checkpoint
 from techrep.steps.clusters.clusterer import built_in
 from techrep.steps.clusters.clustering_job import ClusteringJob, plan_in_memory
-from techrep.steps.clusters.dataset import Dataset, annotation
+from techrep.steps.clusters.dataset import Dataset, annotation, listed_columns
 from techrep.steps.clusters.external import script_checksums
 from techrep.steps.clusters.fit import fit_model, load_known_noise
 from techrep.steps.clusters.result import Robustness
@@ -52,13 +50,12 @@ class Analysis:
 
     def fingerprints(self) -> tuple[str, str]:
         """Of what shapes each replicate's labels, and of what shapes the whole result."""
-        job, obs = self.job, self.data.adata.obs
+        job = self.job
         scripts = script_checksums(job.settings.command) if job.settings.command else []
         # A function's name does not say what it does, so its replicates are never taken for another run's.
         function = secrets.token_hex() if callable(job.settings.method) else None
         labels = fingerprint([job.records(), None if job.groups is None else job.groups.tolist(), scripts, function])
-        annotations = int(pd.util.hash_pandas_object(obs.astype(str)).sum()) if len(obs.columns) else 0
-        return labels, fingerprint([labels, self.replicates, asdict(self.scoring), annotations])
+        return labels, fingerprint([labels, self.replicates, asdict(self.scoring), self.data.annotations_checksum])
 
 
 def plan_analysis(
@@ -74,11 +71,11 @@ def plan_analysis(
     numbers = replicates.with_observed
     if len(numbers) < 3:
         raise InputError("A consensus needs 2 replicates or more.")
-    if scoring.labels:
-        annotation(data.adata.obs, scoring.labels, "labels")
+    for name in listed_columns(data.adata.obs, scoring.labels):
+        annotation(data.adata.obs, name, "labels")
     if (clusterer := built_in(clustering)) and fitting.min_counts is None:
         fitting = replace(fitting, min_counts=clusterer.min_counts)
     model = fit_model(data, fitting, load_known_noise(sources))
-    simulator = Simulator(model, data.observed(model))
-    check_scorable(simulator.observed.obs, len(numbers) - 1, scoring, clustering.k)
+    simulator = Simulator(model, data.with_user_slots(data.observed(model)))
+    check_scorable(simulator.observed.obs, simulator.observed, len(numbers) - 1, scoring, clustering.k)
     return Analysis(data, simulator, plan_in_memory(simulator, clustering, computing), numbers, scoring, computing)

@@ -1,36 +1,31 @@
-"""From one label table to the tables of scores, cuts and verdicts."""
+"""From one label table to the consensus, and the tables of scores, cuts and verdicts."""
 
-import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
+from techrep.clustering.parameters import METHODS
 from techrep.consensus import verdicts
-from techrep.consensus.confounding import followed_batch, followed_depth
-from techrep.consensus.metrics import cell_promiscuity_is_exact, score_clustering
-from techrep.consensus.null import coin_flip_null
 from techrep.consensus.table import UNLABELLED, LabelTable
 from techrep.consensus.tree import build_tree, default_max_k, score_cuts
 from techrep.errors import InputError
 from techrep.io.cells.labels import ORIGINAL, Labels
 from techrep.noise.randomness import Purpose, stream
 from techrep.runtime.resources import require_memory
+from techrep.steps.clusters.borders import Judgement
+from techrep.steps.clusters.cluster_scores import score_clusters
+from techrep.steps.clusters.judge import Judge, cell_columns, stacked, with_followed_batches
+from techrep.steps.clusters.labellings import CONSENSUS, cell_column, for_display
 from techrep.steps.clusters.settings import MAX_REPLICATES, AggregateSettings
+from techrep.steps.clusters.summary import STRUCTURE, structure_in
 
 CUTS_WRITTEN = 30
-MAX_CLUSTERS = 2_000
 _BYTES_PER_CONSENSUS = 8
-_METRICS = ("stability", "promiscuity", "score")
-
-
-@dataclass(frozen=True)
-class Covariates:
-    """Technical facts about the cells, by name, that a cluster might follow."""
-
-    depth: pd.Series | None = None
-    batch: pd.Series | None = None
+# If noise should have moved this many cells in all replicates together, a clusterer that moved none ignores the counts.
+_EXPECTED_MOVES = 20
 
 
 @dataclass(frozen=True)
@@ -46,12 +41,15 @@ class Scored:
     mixing: pd.DataFrame
     k_scores: pd.DataFrame
     cuts: pd.DataFrame
+    judgements: dict[str, Judgement]  # by clustering, if there are counts
+    structure: str  # the `verdict` of summary.json
+    is_frozen: bool  # the clusterer seems not to have looked at the replicates
     order: np.ndarray  # rows of the label table, as the tree lays them out
     approximations: tuple[str, ...]
 
     @property
-    def has_structure(self) -> bool:
-        return self.offered["fine"] > 1
+    def too_many_neighbours(self) -> int | None:
+        return _too_many_neighbours(self.labels)
 
     @cached_property
     def table(self) -> LabelTable:
@@ -66,59 +64,96 @@ class Scored:
 
 
 def score_labels(
-    labels: Labels, settings: AggregateSettings, covariates: Covariates, user_labels: pd.Series | None
+    labels: Labels,
+    settings: AggregateSettings,
+    user_labellings: Mapping[str, pd.Series],
+    judge: Judge | None,
+    batches: pd.Series | None,
 ) -> Scored:
-    """`user_labels` are the user's labels, which then take the place of the original clustering."""
+    """The user's labels take the place of the original clustering. Without a `judge`, verdicts come from mixing."""
     cells = labels.table.index
     # Work in order of name, so that no tie and no random draw depends on the order of the rows.
     by_name = np.argsort(cells.to_numpy(object), kind="stable")
     back = np.argsort(by_name)
     table = _label_table(labels, by_name)
     rng = stream(0, Purpose.AGGREGATE)
-
     tree = build_tree(table, default_max_k(len(cells)), rng, complete=settings.linkage == "complete")
     scores = score_cuts(table, tree, weighted=settings.weighted)
+
+    def consensus(k: int) -> pd.Series:
+        return for_display(pd.Series((tree.cut(k) + 1)[back].astype(str), cells, "category"), "The consensus")
+
     offered = verdicts.supported_cuts(table, tree)
-    chosen_by = settings.choose or (
-        "distinct" if labels.record.get("model", {}).get("noise") == "calibrated" else "score"
-    )
+    # Few replicates, or a clusterer that ignores them, can agree on a split that is all noise.
+    if judge and offered["fine"] > 1 and structure_in(judge(consensus(offered["fine"]))) == verdicts.NO_STRUCTURE:
+        offered = dict.fromkeys(offered, 1)
+    is_calibrated = labels.record.get("model", {}).get("noise") == "calibrated"
+    chosen_by = settings.choose or ("distinct" if is_calibrated else "score")
     k = offered["fine"] if chosen_by == "distinct" else int(np.argmax(scores >= scores.max() - 1e-12)) + 1
     written = sorted({*range(1, min(CUTS_WRITTEN, tree.max_k) + 1), k, *offered.values()})
     cuts = {f"k{at}": (tree.cut(at) + 1).astype(np.int16)[back] for at in written}
 
-    clusterings = {"consensus": pd.Categorical(cuts[f"k{k}"].astype(str))}
-    if (original := labels.table.get(ORIGINAL) if user_labels is None else user_labels.reindex(cells)) is not None:
-        clusterings = {ORIGINAL: pd.Categorical(original)} | clusterings
-    cell_scores = pd.DataFrame({"cell": cells, **clusterings})
-    rows, pairs = [], []
-    approximations = [] if tree.exact else ["tree over groups of like cells"]
-    for name, named in clusterings.items():
-        clusters, names = _numbered(named[by_name], name)
-        of_clusters, of_cells = score_clustering(table, clusters, rng)
-        for metric in _METRICS:
-            cell_scores[metric if name == ORIGINAL else f"{name}_{metric}"] = getattr(of_cells, metric)[back]
-        frame = pd.DataFrame({"clustering": name, "cluster": names, "size": verdicts.cluster_sizes(clusters)})
-        frame = frame.assign(**{metric: getattr(of_clusters, metric) for metric in _METRICS})
-        between = table.between(clusters)
-        frame = _with_verdicts(frame, between, clusters, covariates, cells[by_name])
-        rows.append(frame.join(_null_columns(frame["size"], table, rng)))
-        pairs.append(_pairs(frame, between, table.n_replicates))
-        if not cell_promiscuity_is_exact(table, clusters):
-            approximations.append("cell promiscuity from a sample of the other cells")
+    clusterings = {name: given.reindex(cells) for name, given in user_labellings.items()}
+    if not clusterings and ORIGINAL in labels.table:
+        clusterings[ORIGINAL] = for_display(labels.table[ORIGINAL], "The original clustering")
+    clusterings[CONSENSUS] = consensus(k)
+    scored = {name: score_clusters(table, named.array[by_name], rng) for name, named in clusterings.items()}
+    judgements = {name: judge(named) for name, named in clusterings.items()} if judge else {}
 
+    tables = {
+        name: one.with_verdicts(judgements[name].clusters) if judge else one.clusters for name, one in scored.items()
+    }
+    clusters = stacked({name: with_followed_batches(tables[name], clusterings[name], batches) for name in tables})
+    is_frozen = _is_frozen(labels, table, judgements.get(CONSENSUS))
+    structure = structure_in(*judgements.values()) if judge else verdicts.NO_STRUCTURE
+    if offered["fine"] > 1 and structure != verdicts.TOO_LITTLE:
+        structure = STRUCTURE
+    if structure == verdicts.NO_STRUCTURE and _too_many_neighbours(labels) and not user_labellings:
+        structure = verdicts.TOO_LITTLE
+        clusters["verdict"] = clusters["verdict"].replace(verdicts.NO_STRUCTURE, verdicts.TOO_LITTLE)
+    if is_frozen and not judge and labels.record:
+        clusters["verdict"] = verdicts.TOO_LITTLE
+
+    cell_scores = pd.DataFrame({"cell": cells, **{name: named.array for name, named in clusterings.items()}})
+    for name, one in scored.items():
+        cell_scores[[cell_column(name, metric) for metric in one.cells]] = one.cells.to_numpy()[back]
+    approximations = ["tree over groups of like cells"] * (not tree.exact)
+    if not all(one.is_exact for one in scored.values()):
+        approximations.append("cell promiscuity from a sample of the other cells")
     return Scored(
         labels,
         k,
         chosen_by,
         offered,
-        cell_scores,
-        pd.concat(rows, ignore_index=True),
-        pd.concat(pairs, ignore_index=True),
+        cell_scores.join(cell_columns(judgements, cells)),
+        clusters,
+        stacked({name: one.pairs for name, one in scored.items()}),
         pd.DataFrame({"k": np.arange(1, tree.max_k + 1), "score": scores}),
         pd.DataFrame({"cell": cells, **cuts}),
+        judgements,
+        structure,
+        is_frozen,
         by_name[tree.order],
-        tuple(dict.fromkeys(approximations)),
+        tuple(approximations),
     )
+
+
+def _is_frozen(labels: Labels, table: LabelTable, consensus: Judgement | None) -> bool:
+    """Whether a clusterer that is not ours never moved a cell, where noise may well have."""
+    if labels.record.get("settings", {}).get("method") in METHODS:
+        return False
+    first = pd.factorize(table.codes[0])[0]
+    if not first.any() or any(not np.array_equal(pd.factorize(row)[0], first) for row in table.codes[1:]):
+        return False
+    if consensus is None or len(consensus.clusters) <= first.max() or (consensus.borders["verdict"] == "noise").any():
+        return True
+    return (1 - consensus.cell_scores["keep_chance"]).sum() * table.n_replicates >= _EXPECTED_MOVES
+
+
+def _too_many_neighbours(labels: Labels) -> int | None:
+    """The size of the clusterer's neighbourhoods, if the cells cannot fill two of them."""
+    neighbours = labels.record.get("settings", {}).get("neighbours") or 0
+    return neighbours if len(labels.table) < 2 * neighbours else None
 
 
 def check_size(n_cells: int, n_replicates: int) -> None:
@@ -128,11 +163,6 @@ def check_size(n_cells: int, n_replicates: int) -> None:
         raise InputError(f"{n_cells:,} cells x {n_replicates:,} replicates is past the limit of 2 billion labels.")
     need = n_cells * (12 * n_replicates + 4 * default_max_k(n_cells) + 500)
     require_memory(need, f"The consensus of {n_cells:,} cells and {n_replicates:,} replicates")
-
-
-def check_cluster_count(count: int, what: str) -> None:
-    if not 0 < count <= MAX_CLUSTERS:
-        raise InputError(f"{what} has {count:,} clusters; from 1 to {MAX_CLUSTERS:,} can be scored.")
 
 
 def require_matrix_memory(n_cells: int, n_labels: int) -> None:
@@ -145,66 +175,3 @@ def _label_table(labels: Labels, rows: np.ndarray) -> LabelTable:
         if not labelled:
             raise InputError(f"The replicate {name!r} labels no cell.")
     return LabelTable(codes)
-
-
-def _numbered(named: pd.Categorical, clustering: str) -> tuple[np.ndarray, np.ndarray]:
-    """Each cell's cluster number, and the clusters' names, in which 2 comes before 10."""
-    names = sorted(
-        named.remove_unused_categories().categories,
-        key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(12), name), name),
-    )
-    check_cluster_count(len(names), f"The {clustering} clustering")
-    return named.set_categories(names).codes.astype(np.int64), np.array(names, object)
-
-
-def _with_verdicts(
-    frame: pd.DataFrame, between: np.ndarray, clusters: np.ndarray, covariates: Covariates, cells: pd.Index
-) -> pd.DataFrame:
-    found = verdicts.neighbours(verdicts.mixing(between), frame["size"].to_numpy())
-    neighbour = np.append(frame["cluster"].to_numpy(), "")[found.nearest]
-    facts = zip(found.mixing, frame["stability"], frame["promiscuity"], frame["size"], neighbour, strict=True)
-    verdict = [verdicts.verdict(*fact) for fact in facts]
-    if (frame["size"] >= min(verdicts.MIN_CLUSTER_CELLS, frame["size"].max())).sum() == 1:
-        verdict[frame["size"].argmax()] = verdicts.NO_STRUCTURE
-
-    depth = None if covariates.depth is None else covariates.depth.reindex(cells).to_numpy()
-    batches = None if covariates.batch is None else pd.Categorical(covariates.batch.reindex(cells))
-    follows = []
-    for cluster, (nearest, mixed) in enumerate(zip(found.nearest, found.mixing, strict=True)):
-        inside = clusters == cluster
-        # Against the rest, and against a neighbour close enough to be the same cell type.
-        comparisons = [~inside, *([clusters == nearest] if mixed >= verdicts.SEPARATE_BELOW else [])]
-        causes = []
-        for others in comparisons:
-            if batches is not None and (batch := followed_batch(batches.codes, inside, others)) is not None:
-                causes.append(f"batch {batches.categories[batch]}")
-            if depth is not None and (side := followed_depth(depth, inside, others)):
-                causes.append(f"{side} depth")
-        follows.append("; ".join(dict.fromkeys(causes)))
-    return frame.assign(verdict=verdict, neighbour=neighbour, mixing=found.mixing, follows=follows)
-
-
-def _null_columns(sizes: pd.Series, table: LabelTable, rng: np.random.Generator) -> pd.DataFrame:
-    by_size = {}
-    for size in sorted(set(sizes)):
-        cluster, cell = coin_flip_null(size, table.n_cells, table.n_replicates, rng)
-        by_size[size] = {f"null_{metric}": getattr(cluster, metric).mean() for metric in _METRICS} | {
-            "null_score_95": np.quantile(cluster.score, 0.95),
-            "null_cell_score_95": np.quantile(cell.score, 0.95),
-        }
-    return pd.DataFrame([by_size[size] for size in sizes])
-
-
-def _pairs(frame: pd.DataFrame, between: np.ndarray, n_replicates: int) -> pd.DataFrame:
-    """The pairs of clusters that ever trade cells."""
-    first, second = np.nonzero(np.triu(between, k=1))
-    names, sizes = frame["cluster"].to_numpy(), frame["size"].to_numpy(float)
-    return pd.DataFrame(
-        {
-            "clustering": frame["clustering"].iloc[0],
-            "cluster": names[first],
-            "other": names[second],
-            "consensus": between[first, second] / (sizes[first] * sizes[second] * n_replicates),
-            "mixing": verdicts.mixing(between)[first, second],
-        }
-    )

@@ -45,6 +45,15 @@ class Replicates(Options):
 
 
 @dataclass(frozen=True)
+class MarkerSettings(Replicates):
+    against: str | None = declare(
+        None,
+        "What every cluster is compared with, if no two are named. By default the rest.",
+        choices=("rest", "neighbour"),
+    )
+
+
+@dataclass(frozen=True)
 class OneReplicate(Options):
     replicate: int = declare(1, "The replicate's number. Replicate 0 is the observed matrix.", high=MAX_REPLICATES)
 
@@ -52,6 +61,15 @@ class OneReplicate(Options):
 @dataclass(frozen=True)
 class CellTable(Options):
     cells: Path | None = declare(None, "Table of cell annotations, joined by cell name.")
+
+
+@dataclass(frozen=True)
+class FittedModel(Options):
+    model: Path | None = declare(
+        None,
+        "The noise model of these counts, if there is one. Its noise and cell filters then apply.",
+        python_types=("techrep.noise.model.NoiseModel",),
+    )
 
 
 @dataclass(frozen=True)
@@ -75,8 +93,17 @@ class NoiseSources(Options):
         return [source for source in (self.spikes, self.noise_from) if isinstance(source, Path)]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Batches(Options):
+    batch: str | None = declare(
+        None,
+        "Column of batches. Each has its own technical noise, and borders are tested within them.",
+        metavar="COLUMN",
+    )
+
+
 @dataclass(frozen=True)
-class FitSettings(Options):
+class FitSettings(Batches):
     noise: str = declare(
         "calibrated",
         "techrep's noise model, the BEARscc paper's, or that paper's gene sampling.",
@@ -89,7 +116,6 @@ class FitSettings(Options):
     spike_column: str | None = declare(
         None, "Column of an h5ad's var that marks spike-ins without an ERCC id.", metavar="COLUMN"
     )
-    batch: str | None = declare(None, "Column of batches. Each gets its own technical noise.", metavar="COLUMN")
     sd_inflate: float = declare(0.0, "Widen bearscc's spread by this many of its largest residual.", high=10)
     dropout_inflate: float = declare(1.0, "Divide the slope of bearscc's drop-out line by this.", low=0.01, high=100)
     min_counts: int | None = declare(None, "Drop cells with fewer counts. By default, the clusterer's own minimum.")
@@ -116,8 +142,18 @@ class FitSettings(Options):
 
 
 @dataclass(frozen=True)
-class AggregateSettings(Figures):
-    labels: str | None = declare(None, "Column with your own clusters, to be scored.", metavar="COLUMN")
+class CheckSettings(Batches, Figures):
+    labels: tuple[str, ...] = declare((), "Column with your own clusters. Can be repeated.", metavar="COLUMN")
+    embedding: str | None = declare(
+        None, "The entry of obsm to draw the cells on. By default X_umap or X_tsne, or else a new map.", metavar="NAME"
+    )
+    key_added: str = declare("techrep", "What the results are called in obs and uns.", metavar="KEY")
+    name: str | None = declare(None, "What MultiQC calls this data set.")
+    origin: str | None = declare(None, "How the counts were made, in sentences that start the methods paragraph.")
+
+
+@dataclass(frozen=True)
+class AggregateSettings(CheckSettings):
     linkage: str = declare("average", "Linkage of the consensus tree.", choices=("average", "complete"))
     weighted: bool = declare(False, "Weigh clusters by size in the score of a cut.")
     choose: str | None = declare(
@@ -126,6 +162,4 @@ class AggregateSettings(Figures):
         "the highest score (the paper's rule, and the default otherwise).",
         choices=("distinct", "score"),
     )
-    name: str | None = declare(None, "What MultiQC calls this data set.")
-    origin: str | None = declare(None, "How the counts were made, in sentences that start the methods paragraph.")
     export_consensus: bool = declare(False, "Also write the dense cells x cells matrix.")

@@ -1,0 +1,38 @@
+"""What the report of `check` says, and in which order."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from techrep.report.charts import Chart, Charts
+from techrep.report.clusters import verdict_content
+from techrep.report.clusters.cell_charts import cell_map
+from techrep.report.clusters.methods_paragraph import check_methods
+from techrep.report.clusters.view import view_of
+from techrep.report.page import Page, Section
+from techrep.report.words import counted
+from techrep.report.write import Content
+from techrep.steps.clusters.result import Check
+
+
+def charts(result: Check, between: Sequence[object] | None = None) -> Charts:
+    view = view_of(result)
+    return verdict_content.border_charts(view, between) | {"map": partial(cell_map, view)}
+
+
+def page(result: Check, drawn: dict[str, Chart]) -> Page:
+    view, summary = view_of(result), result.summary
+    facts = [counted(summary["cells"], "cell"), f"your labels ({', '.join(summary['label_columns'].values())})"]
+    return Page(
+        "Cluster borders",
+        verdict_content.headline(view),
+        facts + [f"within each {result.settings.batch}"] * bool(result.settings.batch),
+        verdict_content.findings(view),
+        summary["notes"],
+        summary["caveat"],
+        [*verdict_content.verdict_sections(view, drawn), Section("Cells", [drawn["map"]])],
+        check_methods(result),
+        summary,
+    )
+
+
+CONTENT = Content(charts, page, lambda result: verdict_content.multiqc_sections(view_of(result), {}))

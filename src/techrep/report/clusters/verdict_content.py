@@ -1,0 +1,202 @@
+"""The part of a report that gives the verdicts: the headline, the cards, and the tables of clusters and borders."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from techrep.borders.border import Verdict
+from techrep.consensus.verdicts import CONTINUOUS, KINDS, MIXED, NO_STRUCTURE, NOT_DISTINCT, ROBUST, TOO_LITTLE, WEAK
+from techrep.errors import InputError, first_few
+from techrep.report import multiqc
+from techrep.report.charts import Chart, Charts
+from techrep.report.clusters.border_charts import border_axis, border_map
+from techrep.report.clusters.view import ShownClusters, View, shared_cells, shown_clusters
+from techrep.report.colours import GREY, VERDICTS
+from techrep.report.page import Chip, Finding, Section, Table, run_id
+from techrep.report.words import counted, sentences
+from techrep.steps.clusters.summary import STRUCTURE, count_kinds
+
+OPENED_BORDERS = 300
+_CLUSTER_COLUMNS = {
+    "name": ("Cluster", "text"),
+    "verdict": ("Verdict", "text"),
+    "size": ("Cells", "count"),
+    "follows": ("Follows", "text"),
+    "parents": ("Doublets of", "text"),
+}
+_BORDER_COLUMNS = {
+    "verdict": ("Verdict", "text"),
+    "separation": ("Separation", "fixed"),
+    "swap_rate": ("Swap rate", "fixed"),
+    "p_value": ("p, against noise", "p"),
+    "gap_p_value": ("p, against a gradient", "p"),
+    "follows": ("Follows", "text"),
+}
+
+
+def border_charts(view: View, between: Sequence[object] | None = None) -> Charts:
+    """The figure "border" shows the border `between` two clusters, or else the weakest."""
+    if not (judgement := view.result.judgements.get(view.judged.name)):
+        return {}
+    borders = _weakest_first(judgement.borders)
+    if between is not None:
+        names = {str(name) for name in between}
+        pairs = borders["a"] + " and " + borders["b"]
+        if not len(borders := borders[borders["a"].isin(names) & borders["b"].isin(names)]):
+            raise InputError(
+                f"There is no border between {first_few(between)}. The borders are {first_few(pairs, 30)}."
+            )
+    charts: Charts = {"borders": partial(border_map, view)}
+    if len(drawn := borders[[pair in judgement.axes for pair in zip(borders["a"], borders["b"], strict=True)]]):
+        charts["border"] = partial(border_axis, judgement, view.judged, drawn.iloc[0])
+    return charts
+
+
+def headline(view: View) -> str:
+    table, structure = view.judged.table, view.result.summary["verdict"]
+    if structure == TOO_LITTLE:
+        return "There are too few cells or counts to judge"
+    if structure == NO_STRUCTURE and view.result.summary["analysis"] == "check":
+        return "Noise alone can give every border between these clusters"
+    if structure == NO_STRUCTURE:
+        return "No split of these cells survives technical noise"
+    if len(table) == 1 or (table["kind"] == NO_STRUCTURE).any():
+        return "The cells were given one cluster, but the replicates support more"
+    robust = int((table["kind"] == ROBUST).sum())
+    if robust == len(table):
+        return f"{'Both' if robust == 2 else f'All {robust:,}'} clusters hold up to technical noise"
+    if not view.result.judgements:
+        return f"{robust or 'None'} of {len(table):,} clusters hold{'s' if robust < 2 else ''} up to technical noise"
+    real = table[~table["kind"].isin([MIXED, TOO_LITTLE])]
+    merged, populations = real["merged"].nunique(), real["population"].nunique()
+    where = f", in {counted(populations, 'separate population')}" if populations < merged else ""
+    if merged == len(table):
+        return f"{'Both' if merged == 2 else f'All {merged:,}'} clusters differ beyond noise{where}"
+    return f"The counts support {merged:,} of the {len(table):,} clusters{where}"
+
+
+def findings(view: View, *, merge_advice: str = "Merge them as shown.") -> list[Finding]:
+    table, structure = view.judged.table, view.result.summary["verdict"]
+    chips = np.array([Chip(name, colour) for name, colour in zip(table["name"], table["colour"], strict=True)])
+    if structure != STRUCTURE:
+        if structure == TOO_LITTLE:
+            return [Finding("?", "populations", GREY, "This says nothing about whether the cells are alike.")]
+        why = len(table) > 1 and "Noise alone can give clusters like these, so do not read them as cell types."
+        text = sentences("No split that was tried is beyond noise.", why)
+        return [Finding("1", "population", GREY, text, [chips.tolist()] if len(table) > 1 else [])]
+
+    def finding(kind: str, text: str, together: str | None = None) -> Finding:
+        members = table["kind"] == kind
+        groups = [[chip] for chip in chips[members]]
+        if together:
+            groups = [chips[table[together] == group].tolist() for group in table[together][members].unique()]
+        return Finding(f"{members.sum():,}", kind, VERDICTS[kind], text if groups else "None of the clusters.", groups)
+
+    has_counts = bool(view.result.judgements)
+    found = [
+        finding(ROBUST, "Keep these: " + ("a gap parts each from its neighbours." if has_counts else "they recur.")),
+        finding(NOT_DISTINCT, f"The borders between these clusters are noise. {merge_advice}", "merged"),
+    ]
+    others = [
+        (
+            CONTINUOUS,
+            "Real states that run into each other. Keep them, but their borders are a convention.",
+            "population",
+        ),
+        (WEAK, "These clusters are distinct, but small or with blurred borders. Use them with care.", None),
+        (MIXED, "Each is a scatter of other clusters' cells, or their doublets, and not a cell type.", None),
+        (TOO_LITTLE, "These have too few cells, or too few counts in a cell.", None),
+    ]
+    return found + [finding(*other) for other in others if (table["kind"] == other[0]).any()]
+
+
+def verdict_sections(view: View, drawn: dict[str, Chart]) -> list[Section]:
+    """The borders of the main clustering, and of any further labels."""
+    result = view.result
+    if not result.judgements:
+        return []
+    introduction = "Is each border between two clusters in the data? The counts answer this, whatever drew the border."
+    figures = [drawn[name] for name in ("borders",) if name in drawn]
+    sections = [Section("Borders", [*figures, *_tables(view, view.judged)], introduction)]
+    for name in list(result.summary["label_columns"])[1:]:
+        sections.append(Section(f"Borders of {name}", _tables(view, shown_clusters(result, name))))
+    return sections
+
+
+def table_of(clusters: ShownClusters, columns: dict[str, tuple[str, str]], title: str, caption: str) -> Table:
+    return Table(title, caption, *_formatted(clusters.table, columns), clusters.table["colour"].tolist())
+
+
+def stability_table(view: View) -> Table:
+    columns = {
+        "name": _CLUSTER_COLUMNS["name"],
+        **({} if view.result.judgements else _CLUSTER_COLUMNS),
+        "uncertain": ("Uncertain cells", "count"),
+        **{name: (name.capitalize(), "fixed") for name in ("score", "stability", "promiscuity", "mixing")},
+        "neighbour": ("Mixing with", "text"),
+    }
+    table = table_of(
+        view.judged,
+        columns,
+        "Each cluster in the replicates",
+        "Stability is how often a cluster's cells stay together, promiscuity how often they join the closest "
+        "outsiders, and the score is the difference. Mixing is how freely cells move to the neighbour, from 0 to 1.",
+    )
+    if view.judged is not view.consensus:
+        shared, names = shared_cells(view.judged, view.consensus), view.consensus.table["name"]
+        table.frame["In the consensus"] = [f"{names[row.argmax()]} ({row.max() / row.sum():.0%})" for row in shared]
+    return table
+
+
+def multiqc_sections(view: View, more: dict[str, float | None]) -> list[dict[str, Any]]:
+    """`more` has the figures of the replicates. Every run names the same columns."""
+    table, summary = view.judged.table, view.result.summary
+    run = view.result.settings.name or f"run {run_id(summary)}"
+    kinds = table["kind"] if summary["verdict"] == STRUCTURE else pd.Series(summary["verdict"], table.index)
+    row = {
+        "Cells": summary["cells"],
+        "Clusters": len(table),
+        **{kind.capitalize(): count for kind, count in count_kinds(table).items() if kind != NO_STRUCTURE},
+        **dict.fromkeys(("Replicates", "Consensus clusters", "Uncertain cells", "Mean score")),
+        **more,
+    }
+    cells = {kind: int(table["size"][kinds == kind].sum()) for kind in KINDS}
+    description = f"Which clusters survive noise. {summary['caveat']}"
+    return [
+        multiqc.table("clusters", "Cluster robustness", description, {run: row}),
+        multiqc.bars("verdicts", "Cells by verdict", "Cells, by the verdict on their cluster.", {run: cells}, VERDICTS),
+    ]
+
+
+def _tables(view: View, clusters: ShownClusters) -> list[Table]:
+    judgement = view.result.judgements[clusters.name]
+    verdicts = table_of(
+        clusters,
+        _CLUSTER_COLUMNS,
+        "Verdict on each cluster",
+        "A cluster gets the verdict of its weakest border. Click a heading to sort.",
+    )
+    if not len(borders := _weakest_first(judgement.borders)):
+        return [verdicts]
+    frame, formats = _formatted(borders, _BORDER_COLUMNS)
+    frame.insert(0, "Border", borders["a"] + " | " + borders["b"])
+    caption = (
+        "Choose a border to see its cells and genes. Separation is the distance between the two sides, in standard "
+        "deviations. The swap rate is the share of their cells that a second measurement would put on the other side."
+    )
+    details = [border_axis(judgement, clusters, border) for _, border in borders[:OPENED_BORDERS].iterrows()]
+    return [verdicts, Table("Each border, weakest first", caption, frame, formats, details=details)]
+
+
+def _formatted(table: pd.DataFrame, columns: dict[str, tuple[str, str]]) -> tuple[pd.DataFrame, dict[str, str]]:
+    """The columns that say something, under their titles."""
+    shown = {name: column for name, column in columns.items() if name in table and (table[name] != "").any()}
+    return pd.DataFrame({title: table[name] for name, (title, _) in shown.items()}), dict(shown.values())
+
+
+def _weakest_first(borders: pd.DataFrame) -> pd.DataFrame:
+    ranks = borders["verdict"].map({str(verdict): rank for rank, verdict in enumerate(Verdict)})
+    return borders.assign(rank=ranks).sort_values(["rank", "separation"], kind="stable", ignore_index=True)

@@ -1,0 +1,61 @@
+"""How the user already shows the cells: their map, their clusters' colours, and the keys in use."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+
+from techrep.errors import InputError, first_few, option
+from techrep.io.cells.labels import as_labels
+from techrep.steps.clusters.settings import CheckSettings
+
+_USUAL_MAPS = ("umap", "tsne")
+
+
+def embedding_of(observed: AnnData | None, name: str | None) -> tuple[str, np.ndarray] | None:
+    """The name and the first two columns of the embedding asked for, or else of a UMAP or t-SNE if there is one."""
+    slots = {} if observed is None else observed.obsm
+    keys = {str(key).casefold().removeprefix("x_"): key for key in slots}
+    for wanted in [name] if name else _USUAL_MAPS:
+        key = wanted if wanted in slots else keys.get(wanted.casefold().removeprefix("x_"))
+        values = np.asarray(slots[key]) if key else np.empty(0)
+        if values.ndim == 2 and values.shape[1] >= 2 and values.dtype.kind in "iuf":
+            positions = values[:, :2].astype(float)
+            if np.isfinite(positions).all(axis=1).any():
+                return str(key), positions
+    if name:
+        raise InputError(
+            f"{option('embedding', name)}: the counts have no such map of the cells in obsm. "
+            f"They have {first_few(slots, 20) or 'none'}."
+        )
+    return None
+
+
+def colours_of(observed: AnnData | None, column: str | None) -> dict[str, str]:
+    """The colour that scanpy gives each label of this column, if it has stored them."""
+    if (
+        observed is None
+        or column not in observed.obs
+        or not isinstance(observed.obs[column].dtype, pd.CategoricalDtype)
+    ):
+        return {}
+    colours, labels = list(map(str, observed.uns.get(f"{column}_colors", ()))), observed.obs[column].cat.categories
+    if len(colours) != len(labels):
+        return {}
+    if not all(re.fullmatch(r"#[0-9a-fA-F]{6}", colour) for colour in colours):
+        from matplotlib.colors import is_color_like, to_hex
+
+        colours = list(map(to_hex, colours)) if all(map(is_color_like, colours)) else []
+    return dict(zip(as_labels(labels), colours, strict=False))
+
+
+def check_display(observed: AnnData | None, settings: CheckSettings) -> None:
+    """Refuse an embedding that is not there, and a key under which the results would replace the user's own."""
+    embedding_of(observed, settings.embedding)
+    key = settings.key_added
+    there = None if observed is None else observed.uns.get(key)
+    is_ours = isinstance(there, Mapping) and {"summary", "columns"} <= there.keys()
+    if not re.fullmatch(r"[^/]+", key) or (there is not None and not is_ours):
+        raise InputError(f"{option('key_added', key)}: choose a name with no slash that uns does not use yet.")

@@ -1,0 +1,160 @@
+"""`check`, and the same verdicts in `run` and `aggregate`."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+
+import techrep
+from techrep.generate import generate_cells
+
+NOT_DISTINCT = {"a1": "not distinct from a2", "a2": "not distinct from a1", "b": "robust", "c": "robust"}
+
+
+@pytest.fixture
+def over_clustered(three_types):
+    """Three types, the first cut in two at random."""
+    fine = three_types.obs["type"].astype(str).map({"type_1": "a1", "type_2": "b", "type_3": "c"})
+    fine[fine == "a1"] = ["a1", "a2"] * 30
+    three_types.obs["fine"] = fine
+    return three_types
+
+
+def verdicts(clusters, clustering="original"):
+    return clusters[clusters["clustering"] == clustering].set_index("cluster")["verdict"].to_dict()
+
+
+def table(path):
+    return pd.read_csv(path, sep="\t", keep_default_na=False)
+
+
+def test_check_run_and_aggregate_give_one_verdict(over_clustered, command, files):
+    over_clustered.write_h5ad("in.h5ad")
+    command("check in.h5ad --labels fine --outdir check")
+    command("run in.h5ad --labels fine --replicates 2 --resolution 0.01 --threads 1 --outdir run")
+    command("run in.h5ad --labels fine --replicates 2 --method kmeans --k 9 --noise genes --threads 1 --outdir other")
+    command("aggregate run/labels.tsv --counts in.h5ad --labels fine --outdir aggregate")
+    merged = over_clustered.obs["fine"].astype(str).replace(["a1", "a2"], "a1+a2").tolist()
+    borders = [
+        table(files / route / "borders.tsv").query("clustering == 'original'")[["a", "b", "verdict", "p_value"]]
+        for route in ("check", "run", "other", "aggregate")
+    ]
+    for route, found in zip(("check", "run", "other", "aggregate"), borders, strict=True):
+        assert verdicts(table(files / route / "clusters.tsv")) == NOT_DISTINCT
+        assert table(files / route / "cell_scores.tsv")["merged"].tolist() == merged
+        pd.testing.assert_frame_equal(found, borders[0])
+        assert "(a1,a2)noise" in (files / route / "tree.nwk").read_text()
+    summary = json.loads((files / "check" / "summary.json").read_text())
+    assert (
+        summary["answer"]
+        == "Of 4 clusters: 2 robust, 0 weak, 2 not distinct from a neighbour. Merging across noise leaves 3."
+    )
+    assert summary["recommended_labels"] == "merged"
+
+
+def test_several_columns_are_judged_in_one_run(over_clustered):
+    for result in (
+        techrep.check(over_clustered, labels=["type", "fine"]),
+        techrep.robustness(over_clustered, labels="type,fine", replicates=2, threads=1),
+    ):
+        assert set(verdicts(result.clusters).values()) == {"robust"}
+        assert verdicts(result.clusters, "fine") == NOT_DISTINCT
+        assert result.cell_scores["fine_merged"].nunique() == 3
+
+
+@pytest.mark.parametrize("no_label", [None, "NA", "-1", "Unassigned"])
+def test_unlabelled_cells_take_no_part(three_types, no_label):
+    three_types.obs["some"] = three_types.obs["type"].astype(object).mask(np.arange(150) % 3 == 0, no_label)
+    result = techrep.robustness(three_types, labels="some", replicates=2, threads=1)
+    assert result.main_clusters[["verdict", "promiscuity"]].to_numpy().tolist() == [["robust", 0]] * 3
+    assert three_types.obs["techrep_merged"].isna().sum() == 50
+    assert "50 cells have no label in 'some'" in " ".join(result.summary["notes"])
+
+
+def test_the_finest_resolution_with_no_noise_border_is_recommended(three_types):
+    result = techrep.robustness(three_types, resolution=[0.2, 0.5, 5], replicates=2, threads=1)
+    assert result.resolutions[["supported", "recommended"]].to_numpy().tolist() == [[1, 0], [1, 1], [0, 0]]
+    assert result.summary["recommended_labels"] == "original"
+    result = techrep.robustness(three_types, resolution=[4, 5], replicates=2, threads=1)
+    assert (result.summary["recommended_labels"], result.cell_scores["merged"].nunique()) == ("merged", 3)
+
+
+def test_a_clusterer_that_reads_a_stored_embedding_proves_nothing():
+    adata = generate_cells([240], genes=300)
+    adata.obsm["X_pca"], adata.uns["parts"] = np.arange(240.0)[:, None], 6
+    result = techrep.robustness(
+        adata, method=lambda cells: cells.obsm["X_pca"][:, 0] % cells.uns["parts"], replicates=3
+    )
+    assert (result.summary["verdict"], result.k) == ("no structure", 1)
+    assert result.main_clusters["verdict"].str.startswith("not distinct").all()
+    assert "same labels in every replicate" in " ".join(result.summary["notes"])
+
+
+def test_a_clusterer_that_keeps_clear_types_apart_is_not_doubted(three_types):
+    result = techrep.robustness(three_types, method=lambda cells: cells.obs["type"], replicates=3)
+    assert not [note for note in result.summary["notes"] if "same labels" in note]
+
+
+@pytest.mark.parametrize("options", [{"sizes": [12, 12], "fold_change": 1}, {"sizes": [200], "depth": 5}])
+def test_too_little_is_never_called_no_structure(options):
+    adata = generate_cells(genes=300, **options)
+    result = techrep.robustness(adata, replicates=3, threads=1, units="umi")
+    assert result.summary["verdict"] == "too little to judge"
+    assert "no structure" not in result.main_clusters["verdict"].tolist()
+
+
+def test_two_replicates_of_one_population_agree_on_nothing():
+    assert techrep.robustness(generate_cells([200], genes=400), replicates=2, threads=1).k == 1
+
+
+def test_results_keep_the_users_names_order_and_colours_under_their_own_key(over_clustered):
+    adata = over_clustered
+    adata.obs["fine"] = pd.Categorical(adata.obs["fine"], ["c", "a2", "unused", "b", "a1"])
+    adata.uns["fine_colors"] = ["#000001", "#000002", "#000003", "red", "#000005"]
+    techrep.check(adata, labels="type")
+    result = techrep.check(adata, labels="fine", key_added="sub")
+    assert adata.obs["techrep_merged"].tolist() == adata.obs["type"].tolist()
+    assert adata.obs["sub_original"].cat.categories.tolist() == ["c", "a2", "b", "a1"]
+    assert adata.obs["sub_merged"].cat.categories.tolist() == ["c", "a2+a1", "b"]
+    assert adata.uns["sub_merged_colors"].tolist() == ["#000001", "#000002", "#ff0000"]
+    assert adata.uns["sub"]["borders"]["verdict"].tolist().count("noise") == 1
+    assert "not distinct from a1" in result._repr_html_()
+    with pytest.raises(techrep.InputError, match="uns does not use"):
+        techrep.check(adata, labels="fine", key_added="fine_colors")
+
+
+def test_figures_are_drawn_on_the_users_map(over_clustered):
+    adata = over_clustered
+    adata.obsm["X_umap"], adata.obsm["X_other"] = np.random.default_rng(0).normal(size=(2, 150, 2))
+    for embedding, key in ((None, "X_umap"), ("other", "X_other")):
+        figure = techrep.plot.figure(techrep.check(adata, labels="fine", embedding=embedding), "borders")
+        np.testing.assert_allclose(
+            figure.axes[0].collections[0].get_offsets(), adata.obsm[key][adata.obs_names.argsort()]
+        )
+        assert [text.get_text() for text in figure.legends[0].texts] == ["Gap: keep apart", "Noise: merge"]
+    result = techrep.check(adata, labels="fine")
+    assert techrep.plot.figure(result, "border").get_suptitle() == "a1 and a2: noise"
+    assert techrep.plot.figure(result, "border", between=("b", "a1")).get_suptitle() == "a1 and b: gap"
+    with pytest.raises(techrep.InputError, match="'X_umap', 'X_other'"):
+        techrep.check(adata, labels="fine", embedding="pca")
+
+
+def test_the_number_of_empty_droplets_is_in_the_summary_and_the_report(three_types, command, files):
+    genes = three_types[:, ~three_types.var_names.str.startswith("ERCC")]
+    rng = np.random.default_rng(0)
+    empty = sparse.csr_matrix(rng.poisson(0.01, (20_000, genes.n_vars)).astype(np.int32))
+    names = [*genes.obs_names, *(f"empty_{number}" for number in range(20_000))]
+    type(genes)(sparse.vstack([genes.X, empty], "csr"), pd.DataFrame(index=names), genes.var).write_h5ad("raw.h5ad")
+    command("run raw.h5ad --replicates 2 --threads 1 --outdir out")
+    summary = json.loads((files / "out" / "summary.json").read_text())
+    assert (summary["cells"], summary["empty_droplets"]) == (150, 20_000)
+    assert "20,000 empty droplets" in (files / "out" / "report.html").read_text()
+
+
+def test_random_labels_say_nothing_about_the_cells(three_types):
+    three_types.obs["random"] = ["x", "y"] * 75
+    assert repr(techrep.check(three_types, labels="random")) == (
+        "Check: No structure in these labels: noise alone can give every border between them."
+    )
