@@ -19,6 +19,8 @@ ATLAS_CELLS = 100_000
 
 
 def real(name: str) -> AnnData:
+    if (CELLS / name / "counts.h5ad").exists():
+        return techrep.read_counts(CELLS / name / "counts.h5ad")
     adata = techrep.read_counts(CELLS / name / "counts.tsv.gz")
     adata.obs = annotate_cells(adata.obs, CELLS / name / "cells.tsv")
     return adata

@@ -35,7 +35,7 @@ def test_technical_terms_are_recovered():
 @pytest.mark.parametrize(("sizes", "components"), [([400], 0), ([150, 150, 100], 2)])
 def test_the_prior_keeps_structure_and_learns_no_noise(sizes, components):
     structure = techrep.fit(generate_cells(sizes, depth_range=10, dispersion=0.3)).calibrated.structure
-    assert (1 - structure.component_doubt**2 * 400 > 0.35).sum() == components
+    assert (structure.certainty > 0.35).sum() == components
 
 
 def test_filters_are_listed_with_their_reasons(three_types):
@@ -71,6 +71,39 @@ def test_a_cell_without_spike_ins_is_named_and_still_simulated(three_types, amou
     assert techrep.simulate(model, three_types)[7].X.sum() > 0
 
 
+@pytest.mark.parametrize("factor", [5, 100, 10_000])
+@pytest.mark.parametrize("where", ["strongest", "middling", "whole cell"])
+def test_one_wild_spike_in_count_does_not_move_the_fit(three_types, amounts, where, factor):
+    clean = techrep.fit(three_types, spikes=amounts)
+    order = 400 + np.argsort(-three_types.X[:, 400:].toarray().sum(axis=0))
+    columns = {"strongest": order[0], "middling": order[15], "whole cell": order}[where]
+
+    def spoil(counts):
+        counts[3, columns] *= factor
+
+    wild = techrep.fit(edited(three_types, spoil), spikes=amounts)
+    means = np.array([1, 30, 1_000])
+    before, after = (model.summary["batches"]["all"] for model in (clean, wild))
+    variances = [checks["fano"] + checks["overdispersion"] * means for checks in (before, after)]
+    np.testing.assert_allclose(*variances, rtol=0.15)
+    assert after["capture_rate"] == pytest.approx(before["capture_rate"], rel=0.05)
+    assert all("'cell_4'" in note for note in wild.summary["notes"])
+
+
+@pytest.mark.parametrize("value", [3_000, 300_000])
+def test_one_wild_gene_count_does_not_move_the_other_cells_replicates(three_types, value):
+    def moments():
+        model = techrep.fit(three_types)
+        draws = np.array([techrep.simulate(model, three_types, seed=seed).X[1:].toarray() for seed in range(4)])
+        types = three_types.obs["type"].to_numpy()[1:]
+        return np.array([draws[:, types == name].mean(axis=(0, 1)) for name in np.unique(types)])
+
+    clean = moments()
+    gene = np.argsort(clean[0])[300]
+    edited(three_types, lambda counts: counts[0, gene : gene + 1].fill(value))
+    np.testing.assert_allclose(moments(), clean, rtol=0.2, atol=0.6)
+
+
 def test_absent_and_all_zero_spike_ins_get_different_messages(three_types, amounts):
     with pytest.raises(techrep.InputError, match="no spike-in rows"):
         techrep.fit(three_types[:, :400].copy(), noise="bearscc", spikes=amounts)
@@ -79,7 +112,7 @@ def test_absent_and_all_zero_spike_ins_get_different_messages(three_types, amoun
 
 
 def test_amounts_are_never_guessed_and_are_checked(three_types, amounts):
-    with pytest.raises(techrep.InputError, match=r"--spikes.*--ercc-mix.*--capture-rate"):
+    with pytest.raises(techrep.InputError, match=r"spikes=.*ercc_mix=.*capture_rate="):
         techrep.fit(three_types, noise="bearscc")
     with pytest.raises(techrep.InputError, match="follow ERCC mix 1"):
         techrep.fit(three_types, spikes=techrep.ercc_amounts(2, 40_000, 9))
@@ -102,7 +135,7 @@ def test_groups_of_spike_ins_are_detected_and_batches_are_fitted_apart(three_typ
 def test_unclear_units_are_asked_about():
     adata = generate_cells([100], dispersion=0)
     adata.X.data = np.random.default_rng(0).poisson(adata.X.data * 3).astype(np.int32)
-    with pytest.raises(techrep.InputError, match=r"unclear.*--units"):
+    with pytest.raises(techrep.InputError, match=r"unclear.*units="):
         techrep.fit(adata)
     assert techrep.fit(adata, units="umi").summary["units"] == "umi"
 
@@ -130,18 +163,43 @@ def test_newer_and_damaged_models_are_refused(three_types, tmp_path, monkeypatch
         with pytest.raises(techrep.InputError, match=f"{name}: this is not a whole techrep model"):
             techrep.load_model(tmp_path / name)
     with monkeypatch.context() as future:
-        future.setattr(model_file, "FORMAT_VERSION", 2)
+        future.setattr(model_file, "FORMAT_VERSION", 3)
         techrep.save_model(model, tmp_path / "newer")
-    with pytest.raises(techrep.InputError, match="format version 2"):
+    with pytest.raises(techrep.InputError, match="format version 3"):
         techrep.load_model(tmp_path / "newer")
 
 
-@pytest.mark.parametrize("noise", ["calibrated", "bearscc"])
-def test_version_1_models_open_whole(noise):
-    path = RELEASED / "v1" / f"{noise}.model"
-    model = techrep.load_model(path)
-    assert model_file.model_bytes(model) == path.read_bytes()
-    assert techrep.simulate(model, techrep.read_counts(RELEASED / "v1" / "counts.tsv.gz")).shape == (40, 60)
+@pytest.mark.parametrize("name", ["v1/calibrated", "v1/bearscc", "v2/calibrated"])
+def test_released_models_open_whole(name, tmp_path):
+    model = techrep.load_model(RELEASED / f"{name}.model")
+    techrep.save_model(model, tmp_path / "again")
+    with np.load(RELEASED / f"{name}.model") as released, np.load(tmp_path / "again") as again:
+        assert set(released) == set(again)
+        for array in set(released) - {"header"}:
+            np.testing.assert_array_equal(again[array], released[array])
+        old, new = (json.loads(each["header"].tobytes())["model"] for each in (released, again))
+    if name == "v1/calibrated":
+        assert [new["calibrated"].pop(field) for field in model_file.ADDED_IN_2] == [None] * 3
+    assert json.dumps(new) == json.dumps(old)
+    counts = techrep.read_counts(RELEASED / "v1" / "counts.tsv.gz")
+    assert techrep.simulate(techrep.load_model(tmp_path / "again"), counts).shape == (40, 60)
+
+
+def test_a_version_1_model_gives_the_replicates_of_a_new_fit():
+    counts, old = (
+        techrep.read_counts(RELEASED / "v1" / "counts.tsv.gz"),
+        techrep.load_model(RELEASED / "v1" / "calibrated.model"),
+    )
+    new = techrep.fit(counts)
+    assert new.calibrated.technical == old.calibrated.technical
+    assert (techrep.simulate(old, counts).X != techrep.simulate(new, counts).X).nnz == 0
+
+
+def test_saving_and_loading_name_an_argument_of_the_wrong_type(three_types):
+    with pytest.raises(techrep.InputError, match="model must be a model"):
+        techrep.save_model("out.model", techrep.fit(three_types))
+    with pytest.raises(techrep.InputError, match="path must be a path"):
+        techrep.load_model(3)
 
 
 def test_version_1_label_tables_open_whole():

@@ -14,7 +14,8 @@ from techrep.noise.bearscc_sampler import bearscc_sampler
 from techrep.noise.calibrated import CalibratedNoise
 from techrep.noise.calibrated_sampler import calibrated_sampler
 from techrep.noise.genes import gene_sampler
-from techrep.noise.structure import FLOOR, Structure
+from techrep.noise.groups import Groups
+from techrep.noise.structure import Structure
 from techrep.noise.technical import TechnicalNoise
 
 DRAWS = 200_000
@@ -82,19 +83,22 @@ def test_each_batch_gets_its_own_noise():
         assert_follows(draws[batches == batch], lambda at, noise=noise: mixture_cdf(noise, 100, at))
 
 
-def calibrated(expected, technical, spread, rank):
-    """One gene with this expected count, reached through components of both signs."""
-    rng = np.random.default_rng(rank)
-    position, loading = rng.normal(0, 0.3, (2, rank))
-    share = expected / max(1 + position @ loading, FLOOR) / 1000
+def calibrated(expected, technical, spread, rank, amplification=1):
+    """One gene with this expected count, reached from the second of two groups through components of both signs."""
+    position, loading = np.random.default_rng(rank).normal(0, 0.2, (2, rank))
+    share = expected / (1 + position @ loading) / 1000
     parts = np.full(DRAWS, 1000), [share], np.tile(position, (DRAWS, 1)), [loading], np.zeros(DRAWS), np.zeros(rank)
     structure = Structure(*(np.array(part, np.float32) for part in parts))
+    choices, chances = np.ones((DRAWS, 1), np.int32), np.ones((DRAWS, 1), np.float32)
+    groups = Groups(np.zeros((2, rank)), np.zeros((2, 0, 0)), np.zeros((2, 0)), choices, chances)
+    by_gene = np.float32([0]), np.float32([spread])
+    profiles = np.float32([[share / 50], [share]])
     return CalibratedNoise(
-        structure, (technical,), 0.0, np.float32([0]), np.float32([spread]), np.ones(DRAWS, np.float32)
+        structure, (technical,), 0.0, *by_gene, chances[:, 0], groups, profiles, amplification * chances[:, 0]
     )
 
 
-@pytest.mark.parametrize("rank", [0, 5, 28])
+@pytest.mark.parametrize("rank", [0, 5, 29])
 @pytest.mark.parametrize(
     ("count", "expected"), [(0, 0.02), (0, 0.3), (0, 6), (1, 0.1), (4, 2), (70, 100), (240, 200), (1_000_000, 900_000)]
 )
@@ -111,9 +115,18 @@ def test_calibrated_sampler_is_the_gamma_poisson_posterior_predictive(count, exp
 
 @pytest.mark.parametrize(("count", "expected"), [(0, 3), (0, 400), (900, 400)])
 def test_calibrated_sampler_with_amplified_reads(count, expected):
-    noise = calibrated(expected, TechnicalNoise(300, 0.05), 0.0, 3)
+    """Poisson molecules, each with one read and a negative binomial number more, summed out exactly."""
+    fano, reads = 300, 20
+    noise = calibrated(expected, TechnicalNoise(fano), 0.0, 3, reads)
     draws = calibrated_sampler(noise, np.zeros(DRAWS, int), column(count))(np.random.default_rng(3)).toarray().ravel()
-    assert_follows(draws, negative_binomial(expected, 300 * expected + 0.05 * expected**2).cdf)
+    molecules = stats.poisson(expected / reads)
+
+    def cdf(at):
+        more = [negative_binomial(n * (reads - 1), n * reads * (fano - reads)).cdf(at - n) for n in range(1, 80)]
+        return molecules.pmf(0) + molecules.pmf(range(1, 80)) @ more
+
+    assert_follows(draws, cdf)
+    assert (draws.mean(), draws.var()) == pytest.approx((expected, fano * expected), rel=0.15)
 
 
 def test_gene_sampling_keeps_half_of_the_expressed_genes():
@@ -126,20 +139,23 @@ def test_gene_sampling_keeps_half_of_the_expressed_genes():
 
 
 @given(
-    seed=st.integers(0, 2**32), genes=st.integers(1, 140), top=st.sampled_from([1, 30, 2**31 - 1]), paper=st.booleans()
+    seed=st.integers(0, 2**32),
+    genes=st.integers(1, 140),
+    top=st.sampled_from([1, 30, 2**31 - 1]),
+    fano=st.sampled_from([None, 1, 50]),
 )
-def test_any_matrix_gives_a_valid_and_repeatable_replicate(seed, genes, top, paper):
+def test_any_matrix_gives_a_valid_and_repeatable_replicate(seed, genes, top, fano):
     from techrep.noise.calibrated import fit_calibrated
 
     rng = np.random.default_rng(seed)
     values = rng.integers(0, top, (12, genes), endpoint=True) * (rng.random((12, genes)) < rng.random())
     values[rng.integers(12)] = values[:, rng.integers(genes)] = 0
     counts, batches = sparse.csr_array(values.astype(np.int32)), np.zeros(12, np.int64)
-    if paper:
+    if fano is None:
         sample = bearscc_sampler([PAPER], batches, counts)
     else:
         sample = calibrated_sampler(
-            fit_calibrated(counts, [TechnicalNoise()], batches, rng, sampling_only=True), batches, counts
+            fit_calibrated(counts, [TechnicalNoise(fano)], batches, rng, sampling_only=True), batches, counts
         )
     first, again = (sample(np.random.default_rng(seed)) for _ in range(2))
     first.check_format()

@@ -78,7 +78,7 @@ def add_scaled(_: Any, target: Any, target_at: Any, source: Any, source_at: Any,
 
 @intrinsic
 def dot(_: Any, left: Any, left_at: Any, right: Any, right_at: Any, length: Any) -> Any:
-    """The sum of the products of left[left_at:][:length] and right[right_at:][:length], and that of the positive ones.
+    """The sum of the products of left[left_at:][:length] and right[right_at:][:length].
 
     The length is a constant multiple of LANES.
     """
@@ -87,27 +87,18 @@ def dot(_: Any, left: Any, left_at: Any, right: Any, right_at: Any, length: Any)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         starts = [_address(context, builder, signature.args[at], *arguments[at : at + 2]) for at in (0, 2)]
-        every = positive = _VECTOR(None)
+        total = _VECTOR(None)
         for vector in range(length.literal_value // LANES):
             factors = [builder.load(builder.gep(start, [ir.IntType(32)(vector)]), align=4) for start in starts]
-            products = builder.fmul(*factors, flags=_FAST)
-            above = builder.fcmp_ordered(">", products, _VECTOR(None), flags=_FAST)
-            every = builder.fadd(every, products, flags=_FAST)
-            positive = builder.fadd(positive, builder.select(above, products, _VECTOR(None)), flags=_FAST)
-        # Both sums are folded in one vector, which takes half the shuffles of folding each.
+            total = builder.fadd(total, builder.fmul(*factors, flags=_FAST), flags=_FAST)
         width = LANES
         while width > 1:
             width //= 2
-            halves = [
-                [*range(first, first + width), *range(first + 2 * width, first + 3 * width)] for first in (0, width)
-            ]
-            lanes = [ir.VectorType(ir.IntType(32), 2 * width)(half) for half in halves]
-            every = positive = builder.fadd(*(builder.shuffle_vector(every, positive, half) for half in lanes))
-        return context.make_tuple(
-            builder, signature.return_type, [builder.extract_element(every, ir.IntType(32)(at)) for at in (0, 1)]
-        )
+            halves = [ir.VectorType(ir.IntType(32), width)([*range(first, first + width)]) for first in (0, width)]
+            total = builder.fadd(*(builder.shuffle_vector(total, total, half) for half in halves))
+        return builder.extract_element(total, ir.IntType(32)(0))
 
-    return types.UniTuple(types.float32, 2)(left, types.intp, right, types.intp, length), generate
+    return types.float32(left, types.intp, right, types.intp, length), generate
 
 
 @njit(cache=True, error_model="numpy", forceinline=True)

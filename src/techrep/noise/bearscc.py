@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from techrep.errors import InputError
+from techrep.errors import InputError, option
 
 MIN_SPIKES = 3
 ALPHAS = np.linspace(0, 1, 201)
@@ -134,6 +134,7 @@ def _fit_dropout(zero_share: np.ndarray, molecules: np.ndarray, inflate: float) 
     if line.intercept + line.slope * np.log2(MAX_DROPOUT_MOLECULES) > 0:
         raise InputError(
             f"the spike-ins' drop-out line is still above zero at {MAX_DROPOUT_MOLECULES:,} molecules. Check their "
-            "amounts, remove failed cells with --min-counts, lower --dropout-inflate, or use --noise calibrated."
+            f"amounts, remove failed cells with {option('min_counts')}, lower {option('dropout_inflate')}, or use "
+            f"{option('noise', 'calibrated')}."
         )
     return line, int(np.ceil(2 ** (-line.intercept / line.slope))) - 1

@@ -41,7 +41,6 @@ def bearscc_sampler(
     always = present.max(axis=0) > VISIT_ALL_ABOVE
     hits = ZeroHits.of(-np.log1p(-np.minimum(present, VISIT_ALL_ABOVE)), always)
     tables = [_tabulate(noise, np.where(always, chance, 1)) for noise, chance in zip(noises, present, strict=True)]
-    in_batch = np.eye(len(noises))[batches]
 
     def sample(rng: np.random.Generator) -> csr_array:
         def draw(block: Block) -> np.ndarray:
@@ -53,7 +52,7 @@ def bearscc_sampler(
                 _draw(block.genes[run], block.observed[run], values[run], *tables[of_cell[first]], new_key(rng), rng)
             return values
 
-        return redraw(counts, hits, in_batch, draw, rng)
+        return redraw(counts, hits, batches, 1.0, draw, rng)
 
     return sample
 

@@ -1,8 +1,8 @@
 """The calibrated noise model: infer each count's true level, then measure it again.
 
-The prior of a level has the mean that `Structure` gives, and a biological variance of bursts * mean +
-spread * mean**2. The posterior mean moves from there towards the observed count, by the biological share of the
-total variance. With Poisson noise this is exactly the gamma-Poisson posterior.
+The prior of a level has the mean that the cell's group and its offset there give, and a biological variance of
+bursts * mean + spread * mean**2. The posterior mean moves from there towards the observed count, by the biological
+share of the total variance. With Poisson noise this is exactly the gamma-Poisson posterior.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,15 +13,22 @@ from numba import njit
 from scipy.sparse import csr_array
 
 from techrep.kernels.dispersion import gene_spread
-from techrep.noise.structure import FLOOR, Structure, fit_structure
+from techrep.noise.amplification import AMPLIFIED_FANO, reads_per_molecule
+from techrep.noise.groups import Groups, fit_groups
+from techrep.noise.profiles import fit_profiles, prior_reach
+from techrep.noise.structure import Structure, fit_structure
 from techrep.noise.technical import TechnicalNoise
 
 # Spike-ins join after lysis and miss some noise. Wells of the same RNA differ by about 10% at any count, so
 # overdispersion that all abundant genes share counts as technical, up to that much.
 MAX_SHARED_OVERDISPERSION = 0.01
 ABUNDANT_COUNT = 20
-OUTLIER_SDS = 4
+# An offset moves a level from its group's by at most this share, so a gene that is off in a group stays off.
+MAX_SHIFT = 0.95
+# The genes' variances and the cells' amplification depend on each other, and are fitted in turn.
+AMPLIFICATION_ROUNDS = 2
 _BLOCK_VALUES = 2**20
+_Block = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -32,11 +39,19 @@ class CalibratedNoise:
     bursts: np.ndarray
     spread: np.ndarray
     depth_correction: np.ndarray  # keeps each cell's expected total at its observed one
+    # A model of format 1 lacks the rest, which cannot be had without the counts.
+    groups: Groups | None
+    profiles: np.ndarray | None  # groups x genes: the share of a cell's depth
+    amplification: np.ndarray | None  # each cell's reads per molecule; 1 for UMIs
 
     def technical_terms(self, batches: np.ndarray) -> np.ndarray:
-        """Each cell's Fano factor and overdispersion."""
-        terms = [(noise.fano, max(noise.overdispersion, self.shared_overdispersion)) for noise in self.technical]
-        return np.array(terms, np.float32)[batches]
+        """Each cell's Fano factor and overdispersion. Within a batch, the first follows the cell's amplification."""
+        by_batch = [(noise.fano, max(noise.overdispersion, self.shared_overdispersion)) for noise in self.technical]
+        terms, depth = np.array(by_batch, np.float32)[batches], self.structure.depth
+        if self.amplification is not None:
+            usual = np.bincount(batches, depth * self.amplification)[batches] / np.bincount(batches, depth)[batches]
+            terms[:, 0] = np.maximum(terms[:, 0] * self.amplification / usual, 1)
+        return terms
 
 
 def fit_calibrated(
@@ -48,40 +63,46 @@ def fit_calibrated(
     sampling_only: bool,
 ) -> CalibratedNoise:
     """Fit the prior to `counts`, whose cell i has the technical noise technical[batches[i]]."""
-    structure = fit_structure(counts, rng)
     n_cells, n_genes = counts.shape
-    fano = np.array([noise.fano for noise in technical])[batches].mean()
-    shared = 0.0 if sampling_only else _shared_overdispersion(counts, structure, fano)
-    none = np.zeros(n_genes, np.float32)
-    noise = CalibratedNoise(structure, tuple(technical), shared, none, none, np.ones(n_cells, np.float32))
-    terms = noise.technical_terms(batches)
+    fano = np.array([noise.fano for noise in technical], np.float32)[batches]
+    structure, readout = fit_structure(counts, fano, rng)
+    groups = fit_groups(structure, readout, rng)
+    shared = 0.0 if sampling_only else _shared_overdispersion(counts, structure, fano.mean())
+    profiles = fit_profiles(counts, structure, groups, fano)
+    amplified = fano >= AMPLIFIED_FANO
+    none, ones = np.zeros(n_genes, np.float32), np.ones(n_cells, np.float32)
+    noise = CalibratedNoise(
+        structure, tuple(technical), shared, none, none, ones, groups, profiles, np.where(amplified, fano / 2, ones)
+    )
+    drawn, offsets = groups.draw(structure, rng)
 
-    moments = np.zeros((5, n_genes))
+    def blocks(terms: np.ndarray) -> Iterator[tuple[slice, _Block]]:
+        """Observed, expected and average counts, dense, and the technical terms, for a few cells at a time."""
+        height, loadings = max(_BLOCK_VALUES // max(n_genes, 1), 1), structure.loadings.T * structure.share
+        for first in range(0, n_cells, height):
+            cells = slice(first, first + height)
+            expected, average = offsets[cells] @ loadings, profiles[drawn[cells]]
+            _to_counts(expected, average, structure.depth[cells])
+            yield cells, (counts[cells].toarray(), expected, average, terms[cells])
+
     # Each component takes up a share of the noise, as a regressor would.
     inflation = n_cells / max(n_cells - 1 - structure.positions.shape[1], 1)
-    for cells, observed, expected in _blocks(counts, structure):
-        _add_moments(observed, expected, structure.depth[cells], structure.share, terms[cells], inflation, moments)
-    bursts, spread = _nonnegative_fit(*moments)
-
-    totals = np.concatenate(
-        [
-            _posterior_totals(observed, expected, structure.depth[cells], structure.share, terms[cells], bursts, spread)
-            for cells, observed, expected in _blocks(counts, structure)
-        ]
-    )
-    correction = np.divide(structure.depth, totals, out=np.ones(n_cells, np.float32), where=totals > 0)
-    return replace(noise, bursts=bursts, spread=spread, depth_correction=correction)
+    for _ in range(AMPLIFICATION_ROUNDS if amplified.any() else 1):
+        terms, moments = noise.technical_terms(batches), np.zeros((5, n_genes))
+        for _, block in blocks(terms):
+            _add_moments(*block, inflation, moments)
+        bursts, spread = _nonnegative_fit(*moments)
+        correction, amplification = ones.copy(), np.array(noise.amplification)
+        for cells, block in blocks(terms):
+            _match_cells(*block, bursts, spread, correction[cells], amplification[cells])
+        noise = replace(noise, bursts=bursts, spread=spread, depth_correction=correction, amplification=amplification)
+    return noise
 
 
 @njit(inline="always")
-def prior_reach(expected: float, average: float, fano: float) -> float:
-    """How far above its expected value a count can lie and still belong to its gene's ordinary spread.
-
-    `average` is what the cell would have without any structure. A few counts far beyond this hold much of a gene's
-    variance; let into the prior, they would make all of its other counts too variable, and too often zero.
-    """
-    level = expected + average
-    return np.float32(OUTLIER_SDS) * np.sqrt(level * (fano + level)) + fano + fano
+def shifted(level: float, shift: float) -> float:
+    limit = np.float32(MAX_SHIFT) * level
+    return level + np.minimum(np.maximum(shift, -limit), limit)
 
 
 @njit(inline="always")
@@ -95,6 +116,12 @@ def trust_in_count(
     return max(biological / (biological + fano + overdispersion * expected), np.float32(1) - explained * explained)
 
 
+@njit(inline="always")
+def variance_ratio(mean: float, trust: float, fano: float, overdispersion: float) -> np.float32:
+    """A new count's variance over its mean. Doubt about the level adds `trust` times the technical variance."""
+    return (np.float32(1) + trust) * (fano + overdispersion * mean)
+
+
 def _shared_overdispersion(counts: csr_array, structure: Structure, fano: float) -> float:
     means = structure.share * structure.depth.mean()
     abundant = means >= ABUNDANT_COUNT
@@ -104,41 +131,31 @@ def _shared_overdispersion(counts: csr_array, structure: Structure, fano: float)
     return float(np.clip(np.median(excess), 0, MAX_SHARED_OVERDISPERSION))
 
 
-def _blocks(counts: csr_array, structure: Structure) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    """Observed and expected counts, dense, for a few cells at a time."""
-    height = max(_BLOCK_VALUES // max(counts.shape[1], 1), 1)
-    for first in range(0, counts.shape[0], height):
-        cells = slice(first, first + height)
-        expected = structure.positions[cells] @ structure.loadings.T
-        _to_counts(expected, structure.depth[cells], structure.share)
-        yield cells, counts[cells].toarray(), expected
-
-
 @njit(cache=True, fastmath=True)
-def _to_counts(deviations: np.ndarray, depth: np.ndarray, share: np.ndarray) -> None:
-    for cell in range(len(depth)):
-        row, total = deviations[cell], depth[cell]
-        for gene in range(len(share)):
-            row[gene] = total * share[gene] * max(np.float32(1) + row[gene], np.float32(FLOOR))
+def _to_counts(shifts: np.ndarray, levels: np.ndarray, depth: np.ndarray) -> None:
+    for cell, total in enumerate(depth):
+        shift, level = shifts[cell], levels[cell]
+        for gene in range(len(level)):
+            shift[gene] = total * shifted(level[gene], shift[gene])
+            level[gene] *= total
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _add_moments(
     observed: np.ndarray,
     expected: np.ndarray,
-    depth: np.ndarray,
-    share: np.ndarray,
+    averages: np.ndarray,
     terms: np.ndarray,
     inflation: float,
     moments: np.ndarray,
 ) -> None:
     """The normal equations for regressing each gene's squared residuals, less technical variance, on m and m**2."""
     m2, m3, m4, excess_by_m, excess_by_m2 = moments[0], moments[1], moments[2], moments[3], moments[4]
-    for cell in range(len(depth)):
-        counts, means, total = observed[cell], expected[cell], depth[cell]
+    for cell in range(len(terms)):
+        counts, means, centres = observed[cell], expected[cell], averages[cell]
         fano, overdispersion = terms[cell, 0], terms[cell, 1]
-        for gene in range(len(share)):
-            m, average = np.float64(means[gene]), total * share[gene]
+        for gene in range(len(means)):
+            m, average = np.float64(means[gene]), centres[gene]
             residual = min(counts[gene] - m, prior_reach(means[gene], average, fano))
             excess = inflation * residual**2 - m * (fano + overdispersion * m)
             # The inverse of a squared residual's variance. The gene's mean keeps it bounded where m is floored.
@@ -163,22 +180,31 @@ def _nonnegative_fit(
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
-def _posterior_totals(
+def _match_cells(
     observed: np.ndarray,
     expected: np.ndarray,
-    depth: np.ndarray,
-    share: np.ndarray,
+    averages: np.ndarray,
     terms: np.ndarray,
     bursts: np.ndarray,
     spread: np.ndarray,
-) -> np.ndarray:
-    totals = np.empty(len(terms), np.float32)
+    correction: np.ndarray,
+    amplification: np.ndarray,
+) -> None:
+    """Set each cell's correction to keep its total, and any amplification to keep its number of detected genes."""
+    posterior, trusts = np.empty(len(bursts), np.float32), np.empty(len(bursts), np.float32)
     for cell in range(len(terms)):
-        counts, means, size, total = observed[cell], expected[cell], depth[cell], np.float32(0)
+        counts, means, centres = observed[cell], expected[cell], averages[cell]
         fano, overdispersion = terms[cell, 0], terms[cell, 1]
+        depth = total = np.float32(0)
         for gene in range(len(bursts)):
             count, m = np.float32(counts[gene]), means[gene]
-            trust = trust_in_count(count, m, size * share[gene], bursts[gene], spread[gene], fano, overdispersion)
-            total += m + trust * (count - m)
-        totals[cell] = total
-    return totals
+            trusts[gene] = trust_in_count(count, m, centres[gene], bursts[gene], spread[gene], fano, overdispersion)
+            posterior[gene] = m + trusts[gene] * (count - m)
+            depth += count
+            total += posterior[gene]
+        correction[cell] = depth / total if depth > 0 and total > 0 else 1
+        if amplification[cell] > 1:
+            posterior *= correction[cell]
+            for gene in range(len(bursts)):
+                trusts[gene] = variance_ratio(posterior[gene], trusts[gene], fano, overdispersion) - fano
+            amplification[cell] = reads_per_molecule(posterior, trusts, np.count_nonzero(counts), amplification[cell])

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
+from threadpoolctl import threadpool_limits
 
 from techrep.noise.bearscc import BearsccNoise
 from techrep.noise.bearscc_sampler import bearscc_sampler
-from techrep.noise.calibrated import CalibratedNoise
+from techrep.noise.calibrated import CalibratedNoise, fit_calibrated
 from techrep.noise.calibrated_sampler import calibrated_sampler
 from techrep.noise.genes import gene_sampler
+from techrep.noise.randomness import Purpose, stream
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,8 +44,13 @@ class NoiseModel:
 
     def sampler(self, counts: csr_array) -> Callable[[np.random.Generator], csr_array]:
         """Prepare to draw replicates of the kept cells' genes."""
-        if self.calibrated:
-            return calibrated_sampler(self.calibrated, self.batches, counts)
+        if noise := self.calibrated:
+            if not noise.groups:
+                # A model of format 1 keeps its technical noise, and gets the prior that a fit would give it today.
+                rng, sampling_only = stream(0, Purpose.FIT), self.summary["technical_noise"] == "molecule sampling"
+                with threadpool_limits(1):
+                    noise = fit_calibrated(counts, noise.technical, self.batches, rng, sampling_only=sampling_only)
+            return calibrated_sampler(noise, self.batches, counts)
         return bearscc_sampler(self.bearscc, self.batches, counts) if self.bearscc else gene_sampler(counts)
 
     def __repr__(self) -> str:

@@ -10,19 +10,17 @@ from techrep.kernels.dispersion import gene_spread, most_variable
 from techrep.kernels.lowrank import CentredMatrix, principal_components
 from techrep.kernels.sparse import cell_totals, compiled_parts, gene_sums, select_genes
 
-# With four more numbers, a gene's loadings fill the sampler's two vectors.
-MAX_RANK = 28
+# With three more numbers, a gene's loadings fill the sampler's two vectors.
+MAX_RANK = 29
 GENES_FOR_COMPONENTS = 3000
 MIN_DETECTING_CELLS = 10
 BALANCING_ROUNDS = 6
 SUBSPACE_ITERATIONS = 10
-# A linear model can predict a negative level; no level falls below this share of the gene's mean.
-FLOOR = 0.02
 
 
 @dataclass(frozen=True)
 class Structure:
-    """The expected count is depth[cell] * share[gene] * max(1 + positions[cell] @ loadings[gene], FLOOR).
+    """To first order, the expected count is depth[cell] * share[gene] * (1 + positions[cell] @ loadings[gene]).
 
     A position is known only to within cell_doubt[cell] * component_doubt, its posterior standard deviation.
     """
@@ -34,12 +32,36 @@ class Structure:
     cell_doubt: np.ndarray
     component_doubt: np.ndarray
 
-    def draw_positions(self, rng: np.random.Generator) -> np.ndarray:
-        doubt = np.outer(self.cell_doubt, self.component_doubt)
-        return self.positions + doubt * rng.standard_normal(doubt.shape, dtype=np.float32)
+    @property
+    def certainty(self) -> np.ndarray:
+        """Each component's squared cosine with the truth, in falling order."""
+        return 1 - self.component_doubt**2 * len(self.depth)
 
 
-def fit_structure(counts: csr_array, rng: np.random.Generator) -> Structure:
+@dataclass(frozen=True)
+class Readout:
+    """How the positions were read from the counts: as `residuals` times unit `directions` over the genes."""
+
+    residuals: CentredMatrix
+    directions: np.ndarray
+    noise: float
+
+    def noise_by_group(self, labels: np.ndarray) -> np.ndarray:
+        """For each group, the covariance that its genes' own variation gives the components, over the average.
+
+        A type's markers are noisy where they are on and silent elsewhere, so this differs widely between groups.
+        """
+        shapes = []
+        for group in range(labels.max() + 1):
+            part = self.residuals.rows(np.flatnonzero(labels == group))
+            size = part.row_factors[:, 0].astype(float)
+            cross, squares = gene_sums(part.sparse, size)[1], gene_sums(part.sparse)[2]
+            variances = np.maximum(squares - cross**2 / (size @ size), 0) / max(len(size) - 1, 1)
+            shapes.append((self.directions.T * variances) @ self.directions / self.noise)
+        return np.array(shapes)
+
+
+def fit_structure(counts: csr_array, fano: np.ndarray, rng: np.random.Generator) -> tuple[Structure, Readout | None]:
     """Keep the components of the standardised residuals that pass the edge of a random matrix's spectrum."""
     n_cells, n_genes = counts.shape
     depth = np.maximum(cell_totals(counts), 1)
@@ -49,9 +71,11 @@ def fit_structure(counts: csr_array, rng: np.random.Generator) -> Structure:
     chosen = most_variable(spread, eligible, n_cells, GENES_FOR_COMPONENTS)
     if len(chosen) < 2:
         empty = np.zeros((n_cells, 0)), np.zeros((n_genes, 0)), np.zeros(n_cells), np.zeros(0)
-        return Structure(*_single(depth, share, *empty))
+        return Structure(*_single(depth, share, *empty)), None
 
-    residuals, cell_scale = _balanced_residuals(select_genes(counts, chosen), depth, share[chosen])
+    damped = select_genes(counts, chosen)
+    damped.data = _damped(*compiled_parts(damped), depth, share[chosen], fano)
+    residuals, cell_scale = _balanced_residuals(damped, depth, gene_sums(damped)[1] / depth.sum())
     scores, singular_values = principal_components(residuals, MAX_RANK, rng, iterations=SUBSPACE_ITERATIONS)
     noise, strength, certainty = separate_from_noise(singular_values, n_cells, len(chosen))
     directions = scores[:, : len(strength)] / singular_values[: len(strength)]
@@ -62,11 +86,12 @@ def fit_structure(counts: csr_array, rng: np.random.Generator) -> Structure:
         all_genes.transposed_times((directions * cell_scale[:, None]).astype(np.float32)) * gene_scale[:, None]
     )
     loadings = _shrink(projections, noise, strength)
-    loadings *= strength / np.maximum(np.linalg.norm(loadings[chosen], axis=0), 1e-12)
+    kept = strength / singular_values[: len(strength)] * np.linalg.norm(projections[chosen], axis=0)
+    loadings *= kept / np.maximum(np.linalg.norm(loadings[chosen], axis=0), 1e-12)
 
     to_gene = np.divide(1, gene_scale * share, out=np.zeros(n_genes), where=gene_scale > 0)
     to_cell = 1 / (cell_scale * depth)
-    return Structure(
+    structure = Structure(
         *_single(
             depth,
             share,
@@ -75,6 +100,9 @@ def fit_structure(counts: csr_array, rng: np.random.Generator) -> Structure:
             to_cell,
             np.sqrt((1 - certainty) / n_cells),
         )
+    )
+    return structure, Readout(
+        residuals, residuals.transposed_times(directions.astype(np.float32)) / singular_values[: len(strength)], noise
     )
 
 
@@ -149,6 +177,23 @@ def _scaled(
     for cell, factor in enumerate(cell_scale):
         for entry in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
             values[entry] = counts[entry] * (factor * gene_scale[genes[entry]])
+    return values
+
+
+@njit(cache=True, fastmath=True)
+def _damped(
+    starts: np.ndarray, genes: np.ndarray, counts: np.ndarray, depth: np.ndarray, share: np.ndarray, fano: np.ndarray
+) -> np.ndarray:
+    """Counts on a scale that turns logarithmic above their gene's mean, or above one molecule.
+
+    Bursts in a few cells would otherwise hide weak differences between many. Unlike the logarithm of normalised
+    counts, this stays proportional to depth, both in rare genes and in abundant ones.
+    """
+    values = np.empty(len(counts), np.float32)
+    for cell, size in enumerate(depth):
+        for entry in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
+            bend = np.float32(fano[cell] + size * share[genes[entry]])
+            values[entry] = bend * np.log(np.float32(1) + np.float32(counts[entry]) / bend)
     return values
 
 

@@ -12,6 +12,8 @@ _FANOS = np.geomspace(1, 1e5, 400)
 _OVERDISPERSIONS = np.append(0, np.geomspace(1e-5, 3, 100))
 # Spike-ins scatter about the curve by this much, in log variance, however many cells there are.
 _SCATTER = 0.15
+WILD_SDS = 5
+ONE_SD_QUANTILE = 0.68
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,19 @@ class SpikeVariance:
 
 def usable_spikes(spikes: np.ndarray) -> np.ndarray:
     return (spikes.mean(axis=0) >= MIN_MEAN_COUNT) & (spikes.std(axis=0) > 0)
+
+
+def wild_cells(spikes: np.ndarray) -> np.ndarray:
+    """The cells that lie far off in most strong spike-ins at once.
+
+    One wild count does this, through its cell's total. The fit withstands a stray spike-in, but not a stray cell.
+    """
+    totals = spikes.sum(axis=1, keepdims=True)
+    shares = (spikes / totals).mean(axis=0)
+    strong = np.argsort(-shares, kind="stable")[: max(usable_spikes(spikes).sum() // 4, MIN_SPIKES)]
+    squares = (spikes[:, strong] - totals * shares[strong]) ** 2 / totals
+    ordinary = np.maximum(np.quantile(squares, ONE_SD_QUANTILE, axis=0), shares[strong] + 1e-12)
+    return np.median(squares / ordinary, axis=1) > WILD_SDS**2
 
 
 def fit_technical(spikes: np.ndarray) -> SpikeVariance:

@@ -1,11 +1,12 @@
 """The sparse walk that every sampler shares: visit the non-zero counts, and only those zeros that may change.
 
-Each zero is hit by a Poisson process, whose rate is a sum over a few profiles of genes. Drawing the hits costs time in
+Each zero is hit by a Poisson process, whose rates follow its cell's profile of genes. Drawing the hits costs time in
 proportion to their number, and a zero that is never hit stays zero without being looked at.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ from techrep.noise.randomness import alias_table, draw_alias, new_key, random_bi
 
 # A block's working arrays stay in the processor's cache. The size is part of what a seed means.
 BLOCK_ENTRIES = 2**17
+# The hits of this many blocks are drawn together, one profile at a time, while its table is in the cache.
+BLOCKS_HIT_TOGETHER = 16
 
 
 class Block(NamedTuple):
@@ -31,33 +34,38 @@ class Block(NamedTuple):
 
 @dataclass(frozen=True)
 class ZeroHits:
-    """Profiles of hit rates over genes. The genes in `always` are visited in every cell instead."""
+    """Profiles of hit rates over genes. The genes that a profile marks as `always` are visited in all its cells."""
 
-    always: np.ndarray
+    always: np.ndarray  # a bitmap for each profile
+    n_always: np.ndarray
     totals: np.ndarray
     tables: np.ndarray
 
     @classmethod
     def of(cls, profiles: np.ndarray, always: np.ndarray) -> "ZeroHits":
-        rates = np.where(always, 0.0, profiles)
-        return cls(always, rates.sum(axis=1), np.concatenate([alias_table(profile) for profile in rates]))
+        always = np.broadcast_to(always, profiles.shape)
+        rates = np.where(always, 0.0, profiles).astype(float)
+        bitmaps = np.packbits(np.pad(always, ((0, 0), (0, -always.shape[1] % 64))), axis=1, bitorder="little")
+        tables = np.concatenate([alias_table(profile) for profile in rates])
+        return cls(np.ascontiguousarray(bitmaps).view("<u8"), always.sum(axis=1), rates.sum(axis=1), tables)
 
 
 def redraw(
     counts: csr_array,
     hits: ZeroHits,
-    cell_weights: np.ndarray,
+    profile: np.ndarray,
+    rate: np.ndarray | float,
     draw: Callable[[Block], np.ndarray],
     rng: np.random.Generator,
 ) -> csr_array:
-    """A new matrix, with `draw` applied to the non-zero counts and the zeros hit at rate cell_weights @ profiles."""
+    """A new matrix, with `draw` applied to the non-zero counts, and the zeros hit at `rate` times the profile."""
     n_cells, n_genes = counts.shape
-    n_hits = rng.poisson(cell_weights * hits.totals)
-    most_entries = np.minimum(np.diff(counts.indptr) + n_hits.sum(axis=1) + hits.always.sum(), n_genes)
+    n_hits = rng.poisson(rate * hits.totals[profile])
+    most_entries = np.minimum(np.diff(counts.indptr) + n_hits + hits.n_always[profile], n_genes)
     room = np.concatenate([[0], np.cumsum(most_entries)])
     borders = np.unique(np.append(np.searchsorted(room, np.arange(0, room[-1] + 1, BLOCK_ENTRIES)), n_cells))
-    always = np.packbits(np.pad(hits.always, (0, -n_genes % 64)), bitorder="little").view("<u8")
-    source = compiled_parts(counts)
+    profile, hit_starts = profile.astype(np.int64), np.empty(n_cells + 1, np.int64)
+    source = *compiled_parts(counts), hits.always, profile
     row = np.zeros(n_genes, np.int32)
     block_genes, block_counts = (
         np.empty(BLOCK_ENTRIES + n_genes, np.uint32),
@@ -66,8 +74,12 @@ def redraw(
     # Pages that are never written take no memory, so the generous bound is free.
     indptr = np.zeros(n_cells + 1, np.int64)
     indices, data = np.empty(room[-1] + 1, np.int32), np.empty(room[-1] + 1, np.int32)
-    for first, last in zip(borders[:-1].tolist(), borders[1:].tolist(), strict=True):
-        starts = _visit(*source, first, last, always, n_hits, hits.tables, new_key(rng), row, block_genes, block_counts)
+    for number, (first, last) in enumerate(pairwise(borders.tolist())):
+        if not number % BLOCKS_HIT_TOGETHER:
+            cells = np.arange(first, borders[min(number + BLOCKS_HIT_TOGETHER, len(borders) - 1)])
+            hit_starts[first : cells[-1] + 2] = np.append(0, np.cumsum(n_hits[cells]))
+            hit = _hit_genes(hits.tables, n_genes, profile, cells, hit_starts, new_key(rng))
+        starts = _visit(*source, hit_starts, hit, first, last, row, block_genes, block_counts)
         block = Block(first, starts, block_genes[: starts[-1]], block_counts[: starts[-1]])
         _append_nonzero(first, starts, block.genes, draw(block), indptr, indices, data)
     return from_parts(indptr, indices, data, n_genes)
@@ -79,39 +91,44 @@ def _mark(marks: np.ndarray, gene: np.uint64) -> None:
 
 
 @njit(cache=True)
+def _hit_genes(
+    tables: np.ndarray, n_genes: int, profile: np.ndarray, cells: np.ndarray, starts: np.ndarray, key: np.uint64
+) -> np.ndarray:
+    genes, size = np.empty(starts[cells[-1] + 1], np.uint32), np.uint64(n_genes)
+    for cell in cells[np.argsort(profile[cells])]:
+        table_start = np.uint64(profile[cell]) * size
+        for hit in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
+            genes[hit] = draw_alias(tables, table_start, size, random_bits(key, hit))
+    return genes
+
+
+@njit(cache=True)
 def _visit(
     indptr: np.ndarray,
     indices: np.ndarray,
     data: np.ndarray,
+    always: np.ndarray,
+    profile: np.ndarray,
+    hit_starts: np.ndarray,
+    hit: np.ndarray,
     first: int,
     last: int,
-    always: np.ndarray,
-    n_hits: np.ndarray,
-    tables: np.ndarray,
-    key: np.uint64,
     row: np.ndarray,
     genes: np.ndarray,
     observed: np.ndarray,
 ) -> np.ndarray:
     """List each cell's entries in order of gene. A bitmap merges the sources, which spares a sort."""
     starts = np.zeros(last - first + 1, np.uint64)
-    n_genes, at, drawn = np.uint64(len(row)), np.uint64(0), 0
-    marks_of = np.zeros((last - first, len(always)), np.uint64)
-    # One profile at a time for all the cells, while its table is in the cache.
-    for profile in range(n_hits.shape[1]):
-        table_start = np.uint64(profile) * n_genes
-        for cell in range(first, last):
-            marks = marks_of[cell - first]
-            for hit in range(drawn, drawn + n_hits[cell, profile]):
-                _mark(marks, draw_alias(tables, table_start, n_genes, random_bits(key, hit)))
-            drawn += n_hits[cell, profile]
+    at = np.uint64(0)
     for cell in range(first, last):
-        marks = marks_of[cell - first]
+        marks = always[profile[cell]].copy()
+        for gene in hit[hit_starts[cell] : hit_starts[cell + 1]]:
+            _mark(marks, np.uint64(gene))
         for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
             row[indices[entry]] = data[entry]
             _mark(marks, np.uint64(indices[entry]))
         for word in range(len(marks)):
-            bits = marks[word] | always[word]
+            bits = marks[word]
             while bits:
                 gene = np.uint64(word * 64) + np.uint64(trailing_zeros(bits))
                 genes[at], observed[at] = gene, row[gene]

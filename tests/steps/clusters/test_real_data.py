@@ -113,10 +113,15 @@ def test_reads_without_spike_ins_are_told_from_umis(real, name, are_reads):
     if not are_reads:
         assert techrep.fit(bare).summary["technical_noise"] == "molecule sampling"
         return
-    with pytest.raises(techrep.InputError, match=r"these are read counts.*--noise-from"):
-        techrep.fit(bare)
-    donor = techrep.fit(adata)
+    donor, alone = techrep.fit(adata), techrep.fit(bare)
+    assert (alone.summary["technical_noise"], alone.summary["units"]) == ("read counts", "reads")
+    assert 0.4 < alone.calibrated.technical[0].fano / donor.calibrated.technical[0].fano < 2
     assert techrep.fit(bare, noise_from=donor).calibrated.technical == donor.calibrated.technical
+    for model, counts in ((donor, adata), (alone, bare)):
+        replicate = techrep.simulate(model, counts).X
+        assert replicate.nnz == pytest.approx(bare.X.nnz, rel=0.02)
+        assert np.quantile(np.abs(replicate.getnnz(axis=1) / bare.X.getnnz(axis=1) - 1), 0.9) < 0.1
+        assert replicate.sum() == pytest.approx(bare.X.sum(), rel=0.03)
 
 
 def test_droplet_replicates_have_the_observed_share_of_zeros(real):

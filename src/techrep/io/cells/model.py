@@ -5,19 +5,21 @@ import zipfile
 import zlib
 from dataclasses import fields, is_dataclass
 from io import BytesIO
+from os import PathLike
 from pathlib import Path
 from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from techrep.errors import InputError
+from techrep.errors import InputError, check_type
 from techrep.io.output import atomic_path
 from techrep.noise.model import NoiseModel
 from techrep.runtime.resources import require_memory
 
 FORMAT = "techrep-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+ADDED_IN_2 = ("groups", "profiles", "amplification")
 
 
 def model_bytes(model: NoiseModel) -> bytes:
@@ -31,12 +33,15 @@ def model_bytes(model: NoiseModel) -> bytes:
 
 def save_model(model: NoiseModel, path: Path | str, *, overwrite: bool = False) -> None:
     """Write the model to one file. Another file of that name is replaced only with `overwrite`."""
+    check_type("model", model, NoiseModel, "a model from techrep.fit")
+    check_type("path", path, str | PathLike, "a path")
     with atomic_path(Path(path), overwrite=overwrite) as scratch:
         scratch.write_bytes(model_bytes(model))
 
 
 def load_model(path: Path | str) -> NoiseModel:
     """Read a model that `techrep fit` or `save_model` wrote."""
+    check_type("path", path, str | PathLike, "a path")
     try:
         with zipfile.ZipFile(path) as archive:
             require_memory(sum(member.file_size for member in archive.infolist()), f"Reading {path}")
@@ -49,6 +54,8 @@ def load_model(path: Path | str) -> NoiseModel:
                     f"{path}: the model has format version {header['format_version']}, and this techrep reads up to "
                     f"{FORMAT_VERSION}. Upgrade techrep, or fit the model again."
                 )
+            if header["format_version"] == 1 and header["model"]["calibrated"]:
+                header["model"]["calibrated"] |= dict.fromkeys(ADDED_IN_2)
             return _decode(header["model"], NoiseModel, arrays)
     except InputError:
         raise

@@ -13,18 +13,19 @@ from threadpoolctl import threadpool_limits
 from techrep.errors import InputError, first_few, naming_source, option
 from techrep.io.cells.model import load_model
 from techrep.io.cells.spikes import ercc_amounts, find_spikes, read_spike_amounts
+from techrep.noise.amplification import noise_of_reads
 from techrep.noise.calibrated import fit_calibrated
 from techrep.noise.checks import READS_ABOVE, UMI_BELOW, guess_units, spike_groups
 from techrep.noise.genes import MIN_TOTAL_COUNT, expressed_genes
 from techrep.noise.model import NoiseModel
 from techrep.noise.randomness import Purpose, stream
-from techrep.noise.technical import TechnicalNoise
+from techrep.noise.technical import TechnicalNoise, wild_cells
 from techrep.runtime.progress import log
 from techrep.runtime.resources import require_memory
 from techrep.steps.clusters.dataset import Dataset, groups_of
 from techrep.steps.clusters.filters import reasons_to_drop
 from techrep.steps.clusters.settings import FitSettings, NoiseSources
-from techrep.steps.clusters.spike_fit import SpikeFit, better_ercc_mix, fit_spikes, why_unusable
+from techrep.steps.clusters.spike_fit import MIN_CELLS_WITH_SPIKES, SpikeFit, better_ercc_mix, fit_spikes, why_unusable
 
 MIN_CELLS = 10
 LOWEST_PLAUSIBLE_CAPTURE = 0.005
@@ -81,6 +82,7 @@ def _fit(data: Dataset, settings: FitSettings, known_noise: KnownNoise) -> Noise
     }
 
     fits: list[SpikeFit] = []
+    technical = [TechnicalNoise()] * len(batch_names)
     groups = calibrated = None
     if settings.noise == "genes":
         summary["technical_noise"] = "gene sampling"
@@ -96,19 +98,30 @@ def _fit(data: Dataset, settings: FitSettings, known_noise: KnownNoise) -> Noise
             notes.append(
                 f"Left out of the noise fit, with no spike-in counts: {first_few(summary['cells_without_spikes'])}."
             )
+        if settings.noise == "calibrated" and (wild := _wild_cells(spikes, batches)).any():
+            measured &= ~wild
+            named = first_few(obs.index[kept][wild].tolist())
+            notes.append(f"Left out of the noise fit, with spike-in counts far from all other cells': {named}.")
         for number, name in enumerate(batch_names):
             of_batch = spikes[measured & (batches == number)]
             fits.append(_fit_batch(of_batch, names, molecules[is_spike], settings, name))
-        notes += _doubts_about_amounts(spikes, names, molecules[is_spike], fits)
-        groups = None if settings.batch else _find_spike_groups(spikes, notes)
-    else:
-        summary |= {"technical_noise": "molecule sampling", "units": _require_umis(counts, settings.units, spikes)}
+        notes += _doubts_about_amounts(spikes[measured], names, molecules[is_spike], fits)
+        groups = None if settings.batch else _find_spike_groups(spikes, measured, notes)
+    elif _units(counts, settings.units, spikes) == "umi":
+        summary |= {"technical_noise": "molecule sampling", "units": "umi"}
         notes.append(
             "Without spike-ins the replicates have molecule sampling noise only, the least that UMIs can have."
         )
+    else:
+        summary |= {"technical_noise": "read counts", "units": "reads"}
+        technical = [_noise_of_batch(counts, batches == number) for number in range(len(batch_names))]
+        notes.append(
+            "These are read counts without spike-ins, so the noise of amplification is estimated from weakly expressed "
+            f"genes: a variance of about {np.median([noise.fano for noise in technical]):.0f} times the mean."
+        )
 
     bearscc = tuple(fit.bearscc for fit in fits if fit.bearscc)
-    technical = [fit.technical or TechnicalNoise() for fit in fits] or [TechnicalNoise()] * len(batch_names)
+    technical = [fit.technical or TechnicalNoise() for fit in fits] or technical
     if known_noise.lent_model:
         bearscc, technical = _borrow(known_noise.lent_model, settings, batch_names, counts)
     if settings.noise == "calibrated":
@@ -143,7 +156,7 @@ def _spikes_serve(
 ) -> bool:
     """Whether the spike-ins can show the noise. If they cannot, and were counted on, that is an error."""
     if known_noise.amounts is not None and settings.capture_rate:
-        raise InputError("give the spike-in amounts or --capture-rate, not both.")
+        raise InputError(f"give the spike-in amounts or {option('capture_rate')}, not both.")
     promised = known_noise.amounts is not None or settings.capture_rate or settings.spike_column
     if cause := why_unusable(spikes):
         if promised or settings.noise == "bearscc":
@@ -153,10 +166,20 @@ def _spikes_serve(
         return False
     if settings.noise == "bearscc" and not settings.capture_rate and not (molecules > 0).any():
         raise InputError(
-            "--noise bearscc needs the amounts of these spike-ins: give --spikes TABLE, or --ercc-mix, "
-            "--ercc-dilution and --ercc-volume-nl, or --capture-rate."
+            f"{option('noise', 'bearscc')} needs the amounts of these spike-ins: give {option('spikes')}, or "
+            f"{option('ercc_mix')}, {option('ercc_dilution')} and {option('ercc_volume_nl')}, or "
+            f"{option('capture_rate')}."
         )
     return True
+
+
+def _wild_cells(spikes: np.ndarray, batches: np.ndarray) -> np.ndarray:
+    wild = np.zeros(len(spikes), bool)
+    for number in np.unique(batches):
+        cells = np.flatnonzero((batches == number) & spikes.any(axis=1))
+        if len(cells) > MIN_CELLS_WITH_SPIKES:
+            wild[cells] = wild_cells(spikes[cells])
+    return wild
 
 
 def _fit_batch(
@@ -175,7 +198,9 @@ def _doubts_about_amounts(
 ) -> list[str]:
     notes = []
     if mix := better_ercc_mix(names, spikes.mean(axis=0), molecules):
-        raise InputError(f"the spike-in counts follow ERCC mix {mix}, not the stated amounts. Use --ercc-mix {mix}.")
+        raise InputError(
+            f"the spike-in counts follow ERCC mix {mix}, not the stated amounts. Use {option('ercc_mix', mix)}."
+        )
     for fit in fits:
         rate = fit.checks["capture_rate"]
         # In reads, one molecule gives about as many counts as the Fano factor.
@@ -184,58 +209,55 @@ def _doubts_about_amounts(
     return notes
 
 
-def _find_spike_groups(spikes: np.ndarray, notes: list[str]) -> np.ndarray | None:
-    measured = spikes.any(axis=1)
+def _find_spike_groups(spikes: np.ndarray, measured: np.ndarray, notes: list[str]) -> np.ndarray | None:
     if (found := spike_groups(spikes[measured])) is None:
         return None
     notes.append(
         f"The spike-ins fall into two groups, of {found.sum():,} and {(~found).sum():,} cells, as batches would. "
-        "If you know the batches, give --batch COLUMN: one model for both misstates the noise."
+        "If you know the batches, name their column as the batch: one model for both misstates the noise."
     )
     groups = np.full(len(spikes), -1, np.int64)
     groups[measured] = found
     return groups
 
 
-def _require_umis(counts: csr_array, units: str | None, spikes: np.ndarray) -> str:
+def _units(counts: csr_array, units: str | None, spikes: np.ndarray) -> str:
     if not counts.nnz:
         raise InputError(f"there are no gene counts, and {why_unusable(spikes)}.")
-    evidence = ""
-    if units is None:
-        units, dispersion = guess_units(counts)
-        evidence = (
-            f" (weakly expressed genes have a variance of {dispersion:.1f} times their mean; UMIs give under "
-            f"{UMI_BELOW:g}, reads over {READS_ABOVE:g})"
-        )
-    if units is None:
-        raise InputError(f"it is unclear whether these are UMIs or reads{evidence}. Say which, with --units.")
-    if units == "reads":
+    if units:
+        return units
+    guess, dispersion = guess_units(counts)
+    if guess is None:
         raise InputError(
-            f"these are read counts{evidence}, and {why_unusable(spikes)}. Molecule sampling alone would understate "
-            "their noise many times over. Borrow the noise of an experiment with spike-ins and the same protocol "
-            "(--noise-from MODEL), or use --noise genes." + " If they are UMIs, give --units umi." * bool(evidence)
+            f"it is unclear whether these are UMIs or reads (weakly expressed genes have a variance of "
+            f"{dispersion:.1f} times their mean; UMIs give under {UMI_BELOW:g}, reads over {READS_ABOVE:g}). "
+            f"Say which, with {option('units')}."
         )
-    return units
+    return guess
+
+
+def _noise_of_batch(counts: csr_array, in_batch: np.ndarray) -> TechnicalNoise:
+    """A batch with too few cells to show its own noise gets that of all cells."""
+    return noise_of_reads(counts[in_batch] if MIN_CELLS <= in_batch.sum() < len(in_batch) else counts)
 
 
 def _borrow(
     lent_model: NoiseModel, settings: FitSettings, batch_names: list[str], counts: csr_array
 ) -> tuple[tuple[Any, ...], list[TechnicalNoise]]:
     """The lent model's noise for each of our batches: that of its only batch, or of the batch with the same name."""
+    lent = option("noise_from")
     if lent_model.noise != settings.noise:
-        raise InputError(
-            f"--noise-from is a {lent_model.noise} model, and this fit is {settings.noise}. Fit both alike."
-        )
+        raise InputError(f"{lent} is a {lent_model.noise} model, and this fit is {settings.noise}. Fit both alike.")
     if lent_model.summary["technical_noise"] not in ("spike-ins", "borrowed"):
-        raise InputError("the --noise-from model was fitted without spike-ins, so it has no technical noise to lend.")
+        raise InputError(f"the {lent} model was fitted without spike-ins, so it has no technical noise to lend.")
     if len(lent_model.batch_names) > 1 and not set(batch_names) <= set(lent_model.batch_names):
         raise InputError(
-            f"the --noise-from model has the batches {first_few(lent_model.batch_names)}. Fit it without --batch."
+            f"the {lent} model has the batches {first_few(lent_model.batch_names)}. Fit it without {option('batch')}."
         )
     lenders = [lent_model.batch_names.index(name) if len(lent_model.batch_names) > 1 else 0 for name in batch_names]
     if not lent_model.calibrated:
         return tuple(lent_model.bearscc[lender] for lender in lenders), []
     technical = [lent_model.calibrated.technical[lender] for lender in lenders]
     if (settings.units or guess_units(counts)[0]) == "reads" and max(noise.fano for noise in technical) < 2:
-        raise InputError("these are read counts, and the --noise-from model has the far smaller noise of UMIs.")
+        raise InputError(f"these are read counts, and the {lent} model has the far smaller noise of UMIs.")
     return (), technical
