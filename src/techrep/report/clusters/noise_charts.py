@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from techrep.steps.clusters.simulate import Simulator
 
 SHOWN_BATCHES = 10
 SHOWN_GENES = 1_000
+SHOWN_MARKERS = 3
 _CURVE_POINTS = 60
 _MEAN_COUNT = Axis("Mean count", log=True)
 Curve = Callable[[pd.DataFrame, int], tuple[Numbers, Numbers]]
@@ -32,6 +34,8 @@ def noise_charts(result: Robustness) -> Charts:
             charts["alpha"] = partial(alpha, model)
     if model is not None and model.noise != "genes" and result.observed is not None:
         charts["simulated"] = partial(simulated, model, result.observed, result.summary["seed"] or 0)
+    if (check := result.summary.get("fit_check")) and check["clusters"]:
+        charts["fit_check"] = partial(fit_check, check)
     return dict(charts)
 
 
@@ -122,6 +126,33 @@ def simulated(model: NoiseModel, observed: AnnData, seed: int) -> Chart:
             model.bearscc and "This model adds noise on top of the observed counts, so variances lie above it.",
             len(genes) < len(varying) and f"Shown are {len(genes):,} genes, from the rarest to the most abundant.",
         ),
+        panels,
+    )
+
+
+def fit_check(check: dict[str, Any]) -> Chart:
+    table, panels = pd.DataFrame(check["clusters"]), []
+    for title, figure, is_share in (
+        ("Markers' log2 change", "log2_change", False),
+        ("Other cells with a count of them", "detection_elsewhere", True),
+    ):
+        x, y = table[f"observed_{figure}"], table[f"simulated_{figure}"]
+        span = [0, 1.05 * max(x.max(), y.max())]
+        marks: list[Mark] = [Line(span, span, dashed=True)]
+        for number, (name, rows) in enumerate((("Kept apart", table["passed"]), ("Not matched", ~table["passed"]))):
+            hover = [
+                f"Cluster {cluster}: {', '.join(markers[:SHOWN_MARKERS])}\nObserved {a:.3g}, simulated {b:.3g}"
+                for cluster, markers, a, b in zip(
+                    table["cluster"][rows], table["markers"][rows], x[rows], y[rows], strict=True
+                )
+            ]
+            if hover:
+                marks.append(Points(x[rows].to_numpy(), y[rows].to_numpy(), name=name, hover=hover, **style(number)))
+        panels.append(Panel(Axis("Observed", percent=is_share), Axis("Simulated", percent=is_share), marks, title))
+    return Chart(
+        "Do the replicates keep the clusters apart?",
+        "Each dot is a cluster, with its clearest marker genes compared between its cells and all others. The dots "
+        "should lie on the diagonal. Replicates that blur a cluster put its log2 change below the line.",
         panels,
     )
 
