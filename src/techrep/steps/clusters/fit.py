@@ -101,7 +101,7 @@ def _fit(data: Dataset, settings: FitSettings, known_noise: KnownNoise) -> Noise
         if settings.noise == "calibrated" and (wild := _wild_cells(spikes, batches)).any():
             measured &= ~wild
             named = first_few(obs.index[kept][wild].tolist())
-            notes.append(f"Left out of the noise fit, with spike-in counts far from all other cells': {named}.")
+            notes.append(f"Left out of the noise fit, with spike-in counts unlike those of any other cell: {named}.")
         for number, name in enumerate(batch_names):
             of_batch = spikes[measured & (batches == number)]
             fits.append(_fit_batch(of_batch, names, molecules[is_spike], settings, name))
