@@ -1,13 +1,14 @@
 """Are the verdicts on borders right where the answer is known, and how long do they take?
 
-python -m benchmarks.clusters.borders [null] [gradients] [types] [rare] [stability] [swaps] [covariates] [doublets]
-                                      [forecast] [speed]
+python -m benchmarks.clusters.borders [null] [gradients] [types] [rare] [stability] [speed]
 """
 
 import itertools
+import time
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.clusters.borders_inputs import (
@@ -16,10 +17,12 @@ from benchmarks.clusters.borders_inputs import (
     blood_profiles,
     continuum,
     embedded,
+    from_counts,
     genes_of,
     judge,
     leiden_labels,
     over_clustered,
+    thinned,
 )
 from benchmarks.measuring import named_parts, show
 from techrep.generate import generate_cells
@@ -102,16 +105,19 @@ def gradients() -> None:
 def types() -> None:
     show("Published labels", {name: tally(judge(adata := genes_of(name), adata.obs[by])) for name, by in TYPES.items()})
     rows, resolutions = {}, (1, 1.5, 2, 2.5, 3)
-    for name in ("hashing_4lines", "mixology_celseq2_3cl", "zheng_sorted5", MIXES):
-        adata = genes_of(name)
-        truth = adata.obs[TYPES[name]].to_numpy(str)
+    sets = {name: genes_of(name) for name in ("hashing_4lines", "mixology_celseq2_3cl", "zheng_sorted5", MIXES)}
+    hashed = sets["hashing_4lines"]
+    sets["hashing_4lines, singlets alone"] = hashed[~hashed.obs["line"].isin(["Doublet", "Negative"])].copy()
+    for name, adata in sets.items():
+        truth = adata.obs[TYPES[name.split(",")[0]]].to_numpy(str)
         single = ~np.isin(truth, ["Doublet", "Negative"])
         rows[name] = {}
         for resolution, labels in zip(resolutions, leiden_labels(embedded(adata), *resolutions), strict=True):
             found = judge(adata, labels)
             agreement = adjusted_rand_score(truth[single], found.cell_scores["population"][single])
-            rows[name][f"{resolution}"] = f"{agreement:.2f} ({len(found.clusters)} to {tally(found)['populations']})"
-    show("Adjusted Rand index of populations with the truth (clusters to populations), by Leiden's resolution", rows)
+            best = pd.Series(truth[single]).groupby(labels[single]).transform(lambda types: types.mode()[0])
+            rows[name][f"{resolution}"] = f"{agreement:.3f} ({adjusted_rand_score(truth[single], best):.3f})"
+    show("Adjusted Rand index of populations with the truth (and of the best merging), by Leiden's resolution", rows)
 
 
 def rare() -> None:
@@ -126,6 +132,38 @@ def rare() -> None:
     show("A sorted type, cut down to a few cells among the others, in three draws", rows)
 
 
+def stability() -> None:
+    """No verdict depends on the seed. Another order of the genes draws other samples of the cells."""
+    rng, rows = np.random.default_rng(0), {}
+    for name in ("pbmc3k", "zheng_sorted5", "paul15", "kang_12k", "zeisel2015"):
+        adata = genes_of(name)
+        shuffled = adata[:, rng.permutation(adata.n_vars)].copy()
+        shuffled.X.sort_indices()
+        changed = []
+        for labels in (adata.obs[TYPES[name]], leiden_labels(embedded(adata), 1)[0]):
+            one, other = (judge(each, labels).clusters["verdict"].str.split().str[0] for each in (adata, shuffled))
+            changed += list(one != other)
+        rows[name] = {"clusters": len(changed), "changed": sum(changed)}
+    show("Verdicts that change with the sample of cells", rows)
+
+
+def speed() -> None:
+    """The large input is ten copies of 10,000 cells of 25 types, each thinned afresh. Each type is cut at random."""
+    rng, rows = np.random.default_rng(0), {}
+    blood = genes_of("pbmc3k")
+    judge(blood, blood.obs["label"])
+    base = generate_cells([400] * 25, genes=15_000, depth=4_000, marker_share=0.02)
+    large = from_counts(sparse.vstack([thinned(base, 0.5, rng)[0].X for _ in range(10)]))
+    kinds = np.tile(pd.factorize(base.obs["type"])[0], 10)
+    cuts = [(large, kinds * pieces + rng.integers(pieces, size=len(kinds))) for pieces in (2, 80)]
+    for adata, labels in ((blood, blood.obs["label"]), *cuts):
+        start = time.process_time()
+        found = tally(judge(adata, labels))
+        name = f"{adata.n_obs:,} cells, {adata.X.nnz / 1e6:.0f} million non-zeros, {found['labels']:,} labels"
+        rows[name] = {"CPU seconds": time.process_time() - start, "merged": found["merged"]}
+    show("One thread, after compilation", rows)
+
+
 if __name__ == "__main__":
-    for part in named_parts(null, gradients, types, rare):
+    for part in named_parts(null, gradients, types, rare, stability, speed):
         part()

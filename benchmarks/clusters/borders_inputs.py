@@ -9,11 +9,12 @@ from sklearn.cluster import AgglomerativeClustering, KMeans
 
 import techrep
 from benchmarks.clusters.common import CACHE, CELLS, real
+from techrep.clustering.components import components
 from techrep.clustering.leiden import leiden
-from techrep.clustering.registry import components
+from techrep.clustering.parameters import ClusterSettings
+from techrep.clustering.registry import Task
 from techrep.io.cells.spikes import find_spikes
 from techrep.steps.clusters.borders import Judgement, judge_labels
-from techrep.steps.clusters.settings import ClusterSettings
 
 CLUSTERERS = ("leiden", "k-means", "ward", "first component", "outliers")
 SHAPES = ("mixture", "line", "branch", "cycle", "waves")
@@ -37,8 +38,8 @@ def judge(adata: AnnData, labels: object, batches: object = None) -> Judgement:
 
 
 def embedded(adata: AnnData, seed: int = 0, integrate: object = None) -> np.ndarray:
-    groups = None if integrate is None else pd.factorize(integrate)[0]
-    return components(sparse.csr_array(adata.X), ClusterSettings(), groups, np.random.default_rng(seed))
+    groups = None if integrate is None else pd.factorize(integrate)[0][None]
+    return components(Task(sparse.csr_array(adata.X), ClusterSettings(), groups, np.random.default_rng(seed)))
 
 
 def leiden_labels(points: np.ndarray, *resolutions: float, seed: int = 0) -> np.ndarray:

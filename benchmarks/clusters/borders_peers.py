@@ -21,6 +21,7 @@ from benchmarks.clusters.borders_inputs import embedded, genes_of, judge, leiden
 from benchmarks.clusters.common import CACHE
 from benchmarks.measuring import show
 from techrep.generate import generate_cells
+from techrep.steps.clusters.dataset import content_checksum
 
 HERE = Path(__file__).parent
 
@@ -31,7 +32,7 @@ def inputs() -> Iterator[tuple[str, AnnData, pd.Series, float]]:
     mixes = genes_of("mixology_rnamix_sortseq")
     one = mixes[mixes.obs["label"] == "0.33_0.33_0.33"].copy()
     yield "one RNA mix", one, one.obs["label"], 1
-    yield "seven RNA mixes", mixes, mixes.obs["label"], 4
+    yield "seven RNA mixes", mixes, mixes.obs["label"], 3
     lines = genes_of("mixology_celseq2_3cl")
     yield "three cell lines", lines, lines.obs["label"], 2
     lines = genes_of("hashing_4lines")
@@ -57,13 +58,16 @@ def main(python: str) -> None:
         "SCCAF": [python, HERE / "borders_python_peers.py", "sccaf"],
     }
     errors, seconds = {}, {}
-    for number, (name, adata, truth, resolution) in enumerate(inputs()):
-        folder = CACHE / f"borders_{number}"
-        if not (folder / "clusters.txt").exists():
-            folder.mkdir(exist_ok=True)
+    for name, adata, truth, resolution in inputs():
+        clusters = leiden_labels(embedded(adata), resolution)[0]
+        # Cytocipher stops at a cluster of one cell.
+        kept = np.bincount(clusters)[clusters] > 1
+        adata, truth, clusters = adata[kept].copy(), truth[kept], clusters[kept]
+        folder = CACHE / f"borders_{content_checksum(adata.X, pd.Index(clusters), adata.var_names)}"
+        if not folder.exists():
+            folder.mkdir()
             mmwrite(folder / "counts.mtx", adata.X[:, adata.X.getnnz(axis=0) > 0])
-            np.savetxt(folder / "clusters.txt", leiden_labels(embedded(adata), resolution)[0], "%d")
-        clusters = np.loadtxt(folder / "clusters.txt", int)
+            np.savetxt(folder / "clusters.txt", clusters, "%d")
         judge(adata[:200].copy(), clusters[:200])
         start = time.process_time()
         found = judge(adata, clusters).cell_scores
@@ -72,7 +76,7 @@ def main(python: str) -> None:
         answers = {f"techrep, {column}": found[column] for column in ("merged", "population")}
         for peer, command in commands.items():
             if not (answer := folder / f"{peer}.txt").exists():
-                subprocess.run([*command, folder, answer], check=True, stdout=subprocess.DEVNULL)
+                subprocess.run([*command, folder, answer], check=True, capture_output=True)
             taken, *answers[peer] = answer.read_text().split()
             seconds[name][peer] = float(taken)
         errors[name] = {tool: mistakes(clusters, truth, answer) for tool, answer in answers.items()}

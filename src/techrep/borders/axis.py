@@ -62,10 +62,14 @@ def scaled_levels(pair: Pair) -> tuple[np.ndarray, np.ndarray]:
     return levels * scale, scale
 
 
+def ridge_for(pair: Pair) -> float:
+    n_cells, n_genes = pair.counts.shape
+    return RIDGE * max(float(pair.variation.worth.sum()), 1) * (1 + (n_cells / max(n_genes, 1)) ** 0.5) ** 2
+
+
 def fit_axis(pair: Pair, levels: np.ndarray, scale: np.ndarray) -> Axis:
     """Ridge regression of the side on the levels, within batches. Leaving a cell out has a closed form."""
-    worth = float(pair.variation.worth.sum())
-    ridge = RIDGE * max(worth, 1) * (1 + (len(levels) / max(len(scale), 1)) ** 0.5) ** 2
+    ridge = ridge_for(pair)
     kernel = levels @ levels.T
     kernel[np.diag_indices_from(kernel)] += ridge
     root = lapack.strtri(cholesky(kernel.T, overwrite_a=True, check_finite=False), overwrite_c=True)[0]

@@ -4,9 +4,20 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 
 import numpy as np
+from scipy.special import ndtri
 
 from techrep.borders.axis import Axis, fit_axis, scaled_levels, without_batches
 from techrep.borders.cells import Cells
+from techrep.borders.covariates import (
+    DEPTH_CHANGE,
+    LEANS,
+    TELLS_SIDE,
+    Damaged,
+    batch_overlap,
+    chance_to_tell,
+    damaged_side,
+    relative_change,
+)
 from techrep.borders.difference import measure_difference
 from techrep.borders.pair import Pair, sample_pair
 from techrep.borders.valley import Separation, Valley, crest_height, measure_separation, measure_valley
@@ -19,21 +30,17 @@ SURE_HEIGHT = 0.1
 GAP_CREST = 0.55
 MIN_CREST_CELLS = 20
 MAX_CREST_RATIO = 12
+# Ten cells a side would show a wide gap, so a p-value above the first of these speaks for a gradient.
+NO_SIGN_OF_GAP = (0.15, 0.9)
+FEW_CELLS = 10
 # Two normal distributions that lie this many standard deviations apart have a valley of GAP_HEIGHT.
 GAP_SEPARATION = 3.3
 # More cells than were fitted show how far a large cluster's tail reaches.
 PLACED_CELLS = 2_000
 
-# Comparisons within batches are counted as n * m / (n + m), for n and m cells of the two sides in a batch.
-ENOUGH_COMPARISONS = 15
-ENOUGH_COMPARISON_SHARE = 0.3
-BATCH_TELLS_SIDE = 0.9
-DEPTH_TELLS_SIDE = 0.9
-DEPTH_LEANS = 0.7
-# A covariate explains a difference if no more than this share of it is left.
-LEFT_UNEXPLAINED = 0.3
-# Cells grow as they mature, so depth also predicts large differences. It causes only small ones.
-DEPTH_CHANGE = 0.08
+# Batches explain a difference if this share is left within them, and depth if it can predict this share.
+LEFT_BY_BATCHES = 0.3
+PREDICTED_BY_DEPTH = 0.7
 
 
 class Verdict(StrEnum):
@@ -55,6 +62,7 @@ class Reality:
     within_batches: bool
     follows_batch: bool
     follows_depth: bool
+    damaged: Damaged | None
 
 
 @dataclass(frozen=True)
@@ -63,48 +71,38 @@ class Shape:
 
     verdict: Verdict
     separation: Separation
-    height: float
-    p_value: float
+    p_value: float  # 1 unless the valley is deep enough for a gap
+    cells_needed: float  # on the smaller side, to settle an unclear border
     axis: Axis
 
 
 def judge_reality(cells: Cells, first: np.ndarray, second: np.ndarray) -> Reality:
-    held = np.array([np.bincount(cells.batches[side], minlength=cells.n_batches) for side in (first, second)])
-    comparisons = (held.prod(axis=0) / np.maximum(held.sum(axis=0), 1)).sum()
-    share = comparisons * (1 / len(first) + 1 / len(second))
-    within = held.any(axis=0).sum() > 1 and (comparisons >= ENOUGH_COMPARISONS or share >= ENOUGH_COMPARISON_SHARE)
-    told = (held / held.sum(axis=1, keepdims=True)).max(axis=0).sum() / 2
-    follows_batch = share < ENOUGH_COMPARISON_SHARE and (told >= BATCH_TELLS_SIDE or not within)
-
-    pair = sample_pair(cells, first, second, within_batches=bool(within))
+    within, follows_batch = batch_overlap(cells, first, second)
+    pair = sample_pair(cells, first, second, within_batches=within)
     found = measure_difference(pair)
-    p_value = found.p_value
-    if within and p_value >= REAL_BELOW and not follows_batch:
+    real, p_value = found.p_value < REAL_BELOW, found.p_value
+    if within and not real and not follows_batch:
         pooled = measure_difference(sample_pair(cells, first, second, within_batches=False))
-        follows_batch = pooled.p_value < REAL_BELOW and found.distance < LEFT_UNEXPLAINED * pooled.distance
+        follows_batch = pooled.p_value < REAL_BELOW and found.distance < LEFT_BY_BATCHES * pooled.distance
 
-    deeper = chance_deeper(pair.depth[pair.second], pair.depth[~pair.second])
-    follows_depth = found.p_value_at_equal_depth >= REAL_BELOW and found.change < DEPTH_CHANGE
-    follows_depth &= p_value >= REAL_BELOW or found.most_by_depth >= LEFT_UNEXPLAINED
-    if follows_depth:
-        follows_depth = max(deeper, 1 - deeper) >= (DEPTH_LEANS if p_value < REAL_BELOW else DEPTH_TELLS_SIDE)
-        p_value = max(p_value, found.p_value_at_equal_depth)
-    return Reality(p_value < REAL_BELOW, p_value, found.distance, bool(within), bool(follows_batch), follows_depth)
-
-
-def chance_deeper(depths: np.ndarray, others: np.ndarray) -> float:
-    """The chance that one of `depths` is greater than one of `others`, with ties counted as half."""
-    others = np.sort(others)
-    below = np.searchsorted(others, depths, "left") + np.searchsorted(others, depths, "right")
-    return float(below.mean() / (2 * len(others)))
+    damaged = damaged_side(cells, pair) if real else None
+    follows_depth = False
+    if not damaged and found.p_value_at_equal_depth >= REAL_BELOW:
+        if real and found.most_by_depth >= PREDICTED_BY_DEPTH and relative_change(cells, pair) < DEPTH_CHANGE:
+            p_value = found.p_value_at_equal_depth
+        follows_depth = p_value >= REAL_BELOW and chance_to_tell(pair.depth, pair.second) >= (
+            LEANS if real else TELLS_SIDE
+        )
+    return Reality(p_value < REAL_BELOW, p_value, found.distance, within, follows_batch, follows_depth, damaged)
 
 
 def judge_shape(cells: Cells, first: np.ndarray, second: np.ndarray, reality: Reality) -> Shape:
     shape = _shape(cells, sample_pair(cells, first, second, within_batches=reality.within_batches))
     if reality.follows_batch and not (reality.within_batches and shape.verdict == Verdict.GAP):
         # No test can tell a batch's effect from a cell type that only this batch has.
-        return replace(shape, verdict=Verdict.UNCLEAR)
-    return shape
+        return replace(shape, verdict=Verdict.UNCLEAR, p_value=np.nan, cells_needed=np.nan)
+    # Damage is a matter of degree, however few cells are caught half way.
+    return replace(shape, verdict=Verdict.GRADIENT, p_value=np.nan) if reality.damaged else shape
 
 
 def _shape(cells: Cells, pair: Pair) -> Shape:
@@ -117,7 +115,7 @@ def _shape(cells: Cells, pair: Pair) -> Shape:
     placed, second = np.concatenate(sides), np.repeat([False, True], [len(side) for side in sides])
     places = without_batches(axis.places(cells, placed).place, second, cells.batches[placed] * pair.within_batches)
     if min(map(len, sides)) < 2:
-        return Shape(Verdict.UNCLEAR, Separation(np.nan, np.nan, 0.0), 0.0, 1.0, axis)
+        return Shape(Verdict.UNCLEAR, Separation(np.nan, np.nan, 0.0), 1.0, np.nan, axis)
 
     sizes = np.array([len(side) for side in pair.sides])
     separation = measure_separation(places, second)
@@ -127,15 +125,24 @@ def _shape(cells: Cells, pair: Pair) -> Shape:
         order = np.argsort(placed)
         sampled = order[np.searchsorted(placed, pair.sample, sorter=order)]
         crest = crest_height(places[sampled], pair.second, sizes, levels)
-    verdict = _verdict(separation, valley, crest, sizes.min())
-    return Shape(verdict, separation, max(valley.height, crest), valley.p_value, axis)
+    p_value = valley.p_value if valley.height < GAP_HEIGHT and crest < GAP_CREST else 1.0
+    verdict = Verdict.GAP if p_value < GAP_BELOW else _without_gap(separation, valley, crest, sizes.min())
+    return Shape(verdict, separation, p_value, _cells_needed(valley, sizes.min()), axis)
 
 
-def _verdict(separation: Separation, valley: Valley, crest: float, fewest: int) -> Verdict:
-    if valley.height < GAP_HEIGHT and crest < GAP_CREST and valley.p_value < GAP_BELOW:
-        return Verdict.GAP
+def _without_gap(separation: Separation, valley: Valley, crest: float, fewest: int) -> Verdict:
     if separation.value + separation.error < GAP_SEPARATION or crest >= GAP_CREST:
         return Verdict.GRADIENT
-    # A few cells can seem to fill a valley. They are believed if the sides lie no further apart than in a gradient.
     sure = fewest >= MIN_CREST_CELLS and (valley.error < SURE_HEIGHT or valley.height - valley.error >= GAP_HEIGHT)
-    return Verdict.GRADIENT if valley.height >= GAP_HEIGHT and (sure or separation.beyond_even < 1) else Verdict.UNCLEAR
+    if (sure and valley.height >= GAP_HEIGHT) or valley.p_value >= NO_SIGN_OF_GAP[bool(fewest < FEW_CELLS)]:
+        return Verdict.GRADIENT
+    return Verdict.UNCLEAR
+
+
+def _cells_needed(valley: Valley, fewest: int) -> float:
+    """If the valley stays as it looks now, and its error shrinks with the root of the number of cells."""
+    if valley.height < GAP_HEIGHT:
+        growth = (ndtri(GAP_BELOW / 2) / ndtri(min(valley.p_value, 0.9) / 2)) ** 2
+    else:
+        growth = (valley.error / max(valley.height - GAP_HEIGHT, SURE_HEIGHT)) ** 2
+    return max(np.ceil(fewest * max(growth, 1.25) / 10) * 10, MIN_CREST_CELLS)

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from techrep.kernels.sparse import cell_totals
-
 _ROWS_AT_ONCE = 5_000
 
 
@@ -19,15 +17,18 @@ class Cells:
     depth: np.ndarray
     batches: np.ndarray
     n_batches: int
+    mitochondrial: np.ndarray  # a mask over the genes
 
     @classmethod
-    def shuffled(cls, counts: csr_array, batches: np.ndarray, ties: np.ndarray) -> "Cells":
+    def shuffled(
+        cls, counts: csr_array, depth: np.ndarray, batches: np.ndarray, mitochondrial: np.ndarray, ties: np.ndarray
+    ) -> "Cells":
         """Order the rows by a hash of their counts, and equal rows by `ties`."""
         keys = np.random.default_rng(0).integers(2**64, size=counts.shape[1], dtype=np.uint64)
         blocks = range(0, counts.shape[0], _ROWS_AT_ONCE)
         hashes = np.concatenate([counts[first : first + _ROWS_AT_ONCE].astype(np.uint64) @ keys for first in blocks])
         rows = np.lexsort((ties, hashes))
-        return cls(counts, rows, cell_totals(counts)[rows], batches[rows], int(batches.max()) + 1)
+        return cls(counts, rows, depth[rows], batches[rows], int(batches.max()) + 1, mitochondrial)
 
     def of(self, cells: np.ndarray) -> csr_array:
         return self.counts[self.rows[cells]]

@@ -16,14 +16,14 @@ from techrep.borders.pair import Pair
 CLIP = 4.0
 BALANCING_ROUNDS = 3
 SHUFFLES = 48
-FEW_GENES = 200
+# A difference in a few genes is lost among a thousand, so the most variable ones are also tested alone.
+FEW_GENES = (20, 150)
 
 
 class Difference(NamedTuple):
     p_value: float = 1.0
     p_value_at_equal_depth: float = 1.0
     distance: float = 0.0  # between the means, squared, less its sampling error, as a share of the genes' variance
-    change: float = 0.0  # the genes' squared relative differences, weighted by their shares of the counts
     most_by_depth: float = 0.0  # an upper limit to the share of the difference that trends within the sides predict
 
 
@@ -42,36 +42,27 @@ def measure_difference(pair: Pair) -> Difference:
 
     contrasts = np.vstack([contrast, at_equal_depth, within[:, 2:].T])
     sums, lengths = contrasts @ residuals, np.maximum((contrasts**2).sum(axis=1), 1e-6)
-    by_gene = sums.astype(np.float64) ** 2 / lengths[:, None]
-    # A difference in few genes is lost among all, so the most variable ones are also tested alone.
     ranked = np.argsort(-pair.variation.worth, kind="stable")
-    subsets = [by_gene, by_gene[:, ranked[:FEW_GENES]]] if len(ranked) > 2 * FEW_GENES else [by_gene]
-    width = selection_width(pair, information)
-    p_values = np.minimum(len(subsets) * np.min([_p_values(subset, width) for subset in subsets], axis=0), 1)
+    energies = np.cumsum(sums[:, ranked].astype(np.float64) ** 2, axis=1) / lengths[:, None]
+    n_genes, energy, width = len(ranked), energies[0, -1], selection_width(pair, information)
+    tried = [*(few for few in FEW_GENES if 2 * few < n_genes), n_genes]
+    p_values = np.minimum(len(tried) * np.min([_p_values(energies[:, n - 1], n, width) for n in tried], axis=0), 1)
 
-    n_genes, energy = len(ranked), by_gene[0].sum()
     predicted = sums[0] @ (by_depth @ residuals) + 2 * np.linalg.norm(sums[0]) * np.linalg.norm(by_depth)
     return Difference(
         float(p_values[0]),
         float(p_values[1]),
         (energy / n_genes - 1) / information,
-        _change(pair, contrast / information),
         float(predicted / (information * max(energy - n_genes, 1))),
     )
 
 
-def _p_values(by_gene: np.ndarray, width: float) -> np.ndarray:
-    """For the first two rows of squared sums. The others are of contrasts drawn by lot."""
-    energies, n_genes = by_gene.sum(axis=1), by_gene.shape[1]
+def _p_values(energies: np.ndarray, n_genes: int, width: float) -> np.ndarray:
+    """Of the first two contrasts. The others were drawn by lot."""
     beyond = np.maximum(np.sqrt(energies[:2]) - np.sqrt(n_genes) - width, 0)
     # Among cells that differ in other ways, even labels drawn by lot can pass the bound.
     freedom = 2 * n_genes**2 / max(energies[2:].var(), 2 * n_genes)
     return np.maximum(np.exp(-(beyond**2) / 2), chdtrc(freedom, energies[:2] * freedom / n_genes))
-
-
-def _change(pair: Pair, contrast: np.ndarray) -> float:
-    shares = centred(pair.counts / pair.depth[:, None], pair.batches)
-    return float(((contrast @ shares) ** 2 - contrast**2 @ shares**2) @ (1 / pair.variation.share))
 
 
 def selection_width(pair: Pair, information: float) -> float:

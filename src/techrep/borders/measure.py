@@ -13,16 +13,28 @@ from techrep.borders.survey import MIN_CELLS, Survey
 from techrep.borders.valley import Separation
 
 SHOWN_CELLS = 300
+# Hardly a cell crosses so wide a border, and a huge cluster can have hundreds of them.
+WIDE = 7
+PLACED_ACROSS_WIDE = 10_000
+# A border holds in a batch whose sides are this share of the common step apart, and this many standard errors.
+HOLDING_STEP = 0.5
+HOLDING_ERRORS = 2
 
 
 @dataclass(frozen=True)
 class Measurement:
     separation: Separation
     genes: tuple[np.ndarray, np.ndarray]  # higher on each side
-    cells: np.ndarray
-    crossing: np.ndarray  # each of those cells' chance of changing sides
+    technical_share: float  # of the variance within the sides
+    batches: tuple[int, int]  # in how many the border holds, and in how many it could be tested
+    swap_rate: float
+    crossing: list[np.ndarray]  # for each side, its first cells' chances of changing sides
     shown: np.ndarray  # a sample of the cells
     shown_places: np.ndarray  # in standard deviations within a side, from the middle
+
+    def separation_at(self, depth: float) -> float:
+        """The separation to expect with this many times the molecules, which shrink only the technical variance."""
+        return self.separation.value / np.sqrt(1 - self.technical_share + self.technical_share / depth)
 
 
 def measure_border(survey: Survey, link: Link, technical: np.ndarray) -> Measurement | None:
@@ -34,16 +46,36 @@ def measure_border(survey: Survey, link: Link, technical: np.ndarray) -> Measure
     members = survey.members[link[0]], survey.members[link[1]]
     pair = sample_pair(cells, *members, within_batches=survey.reality(sides).within_batches)
 
-    both, second = np.concatenate(members), np.repeat([False, True], survey.sizes[list(link)])
+    placed = [side[: PLACED_ACROSS_WIDE if shape.separation.value > WIDE else None] for side in members]
+    both, second = np.concatenate(placed), np.repeat([False, True], [len(side) for side in placed])
     found = shape.axis.places(cells, both)
     places = without_batches(found.place, second, cells.batches[both] * pair.within_batches)
     variances = technical[both, 0] * found.by_fano + technical[both, 1] * found.by_overdispersion
-    crossing = crossing_chances(places, variances, second)
+    chances = np.split(crossing_chances(places, variances, second).astype(np.float32), [len(placed[0])])
+    swap_rate = np.average([side.mean() for side in chances], weights=survey.sizes[list(link)])
 
     shown = np.concatenate([np.flatnonzero(second == side)[:SHOWN_CELLS] for side in (False, True)])
     middle = (places[second].mean() + places[~second].mean()) / 2
     spread = max(np.sqrt((places[second].var() + places[~second].var()) / 2), 1e-9)
     genes = separating_genes(pair, *technical[pair.sample].mean(axis=0))
     return Measurement(
-        shape.separation, genes, both, crossing.astype(np.float32), both[shown], (places[shown] - middle) / spread
+        shape.separation,
+        genes,
+        min((variances[second].mean() + variances[~second].mean()) / 2 / spread**2, 1),
+        _holding_batches(places / spread, second, cells.batches[both]),
+        float(swap_rate),
+        chances,
+        both[shown],
+        (places[shown] - middle) / spread,
     )
+
+
+def _holding_batches(places: np.ndarray, second: np.ndarray, batches: np.ndarray) -> tuple[int, int]:
+    """`places` are in standard deviations within a side."""
+    slots, size = 2 * batches + second, 2 * batches.max() + 2
+    counts, sums = (np.bincount(slots, each, size).reshape(-1, 2) for each in (None, places))
+    tested = counts.min(axis=1) >= MIN_CELLS
+    steps = np.diff(sums[tested] / counts[tested])[:, 0]
+    least = HOLDING_ERRORS * np.sqrt((1 / counts[tested]).sum(axis=1))
+    common = places[second].mean() - places[~second].mean()
+    return int((steps >= np.maximum(least, HOLDING_STEP * common)).sum()), int(tested.sum())

@@ -10,6 +10,7 @@ from techrep.borders.valley import measure_separation
 # Two clusters that lie this many standard deviations apart are different homes, or can be a doublet's parents.
 APART = 5.0
 MAX_HOMES = 8
+MIN_NEARER_HOME = 0.35
 # On the line from one home to another, a cell is at home within this share of the way.
 AT_HOME = 0.3
 MIN_AWAY_SHARE = 0.12
@@ -27,8 +28,12 @@ MAX_OWN_PROFILE = 0.5
 def is_scatter(layout: Layout, cluster: int, others: list[int], sizes: np.ndarray) -> bool:
     """Whether the cluster's cells lie in two clusters that are far apart, and hardly any between them."""
     homes = layout.homes(cluster, others)
+    points = layout.points[cluster]
+    to_home, to_own = (np.linalg.norm(points - layout.centres[each], axis=1) for each in (homes, cluster))
+    if (to_home < to_own).mean() < MIN_NEARER_HOME:
+        return False
     main, *rest = (home for home, _ in Counter(homes.tolist()).most_common(MAX_HOMES))
-    points, radius = layout.points[cluster], _radius(layout, main)
+    radius = _radius(layout, main)
     for home in rest:
         way = _way(points, layout.centres[main], layout.centres[home])
         near, far = way < AT_HOME, way > 1 - AT_HOME

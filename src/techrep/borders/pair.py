@@ -27,6 +27,7 @@ class Pair:
     batches: np.ndarray
     depth: np.ndarray
     size: np.ndarray  # the depth, less swayed by a few abundant genes
+    mitochondrial: np.ndarray  # each cell's share of such counts
     counts: np.ndarray  # dense
     variation: Variation
 
@@ -52,6 +53,7 @@ def sample_pair(cells: Cells, first: np.ndarray, second: np.ndarray, *, within_b
         cells.batches[sample] * within_batches,
         depth.astype(np.float32),
         (size * (depth.sum() / size.sum())).astype(np.float32),
+        counts @ cells.mitochondrial.astype(np.int32) / depth,
         select_genes(counts, variation.genes).astype(np.float32).toarray(),
         variation,
     )

@@ -6,10 +6,13 @@ from scipy.special import ndtr
 FITTED_CELLS = 2_000
 PRIOR_POINTS = 30
 PRIOR_ROUNDS = 50
+# A label from sorting says where a cell truly lies (1). One from clustering these counts only repeats them (0).
+# The counts cannot tell which it is, and most labels are nearer the second.
+LABEL_WEIGHT = 0.4
 _CELLS_AT_ONCE = 50_000
 
 
-def crossing_chances(places: np.ndarray, variances: np.ndarray, second: np.ndarray, mode: float = 0.5) -> np.ndarray:
+def crossing_chances(places: np.ndarray, variances: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Each cell's chance that a second measurement falls on the side of the border where its label is not.
 
     The true places have a smooth prior, which is fitted to the measured ones with their technical `variances`.
@@ -27,16 +30,20 @@ def crossing_chances(places: np.ndarray, variances: np.ndarray, second: np.ndarr
     seen = likelihoods(fitted)
     pooled = _prior(seen)
     own = np.array([_prior(seen[second[fitted] == side]) for side in (False, True)])
-    priors = pooled ** (1 - mode) * own**mode
     above = []
     for first in range(0, len(places), _CELLS_AT_ONCE):
         chosen = slice(first, first + _CELLS_AT_ONCE)
-        posterior = likelihoods(chosen) * priors[second[chosen].astype(int)]
+        unlabelled, labelled = likelihoods(chosen) * np.array(np.broadcast_arrays(pooled, own[second[chosen] * 1]))
+        posterior = (1 - LABEL_WEIGHT) * _shares(unlabelled) + LABEL_WEIGHT * _shares(labelled)
         trust = width / (width + variances[chosen, None])
         means = points + trust * (places[chosen, None] - points)
         tails = ndtr((means - border) / np.sqrt((1 + trust) * variances[chosen, None] + 1e-18))
-        above.append((posterior * tails).sum(axis=1) / posterior.sum(axis=1))
+        above.append((posterior * tails).sum(axis=1))
     return np.where(second, 1 - np.concatenate(above), np.concatenate(above)).clip(0, 1)
+
+
+def _shares(rows: np.ndarray) -> np.ndarray:
+    return rows / rows.sum(axis=1, keepdims=True)
 
 
 def _prior(likelihoods: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from techrep.borders.border import Reality, Shape, Verdict, judge_reality, judge_shape
 from techrep.borders.cells import Cells
+from techrep.borders.covariates import batch_overlap
 from techrep.borders.joining import Group, Groups, Link
 from techrep.borders.layout import lay_out
 from techrep.borders.mixed import doublet_parents, is_scatter
@@ -18,8 +19,10 @@ MIN_POOLED_CELLS = 20
 # Of a label's median cell.
 MIN_DEPTH = 30
 MIN_DETECTED = 10
-# Joined groups are curved where their parts were not, so only a deep valley overrules the gradient between the parts.
-DEEP_VALLEY = 0.5
+# Among fewer cells than this, a gap can be chance, or the place of a third cluster. It is tested again as they grow.
+SETTLED_CELLS = 100
+TWIN_CANDIDATES = 5
+TWIN_REACH = 2
 
 Sides = tuple[Group, Group]
 
@@ -102,7 +105,7 @@ class Survey:
             self.nearest[cluster] = int(np.bincount(self.layout.homes(cluster, self.judged)).argmax())
 
     def _join(self, strays: list[int]) -> None:
-        links = self.layout.neighbours(self.judged)
+        links = sorted({*self.layout.neighbours(self.judged), *self._twins_in_other_batches()})
         self._prepare(self.reality, links)
         self.groups.join_weakest(links, self._noise)
         self._record(links, Verdict.NOISE)
@@ -111,15 +114,14 @@ class Survey:
         links = [link for link in links if self.groups.apart(link)]
         self._prepare(self.shape, links)
         first = {link: Decision(self.shape(sides := self.groups.sides(link)).verdict, sides) for link in links}
-        # More cells can settle an unclear border, and can show that a small cluster only bridges a gap.
-        doubtful = [link for link in links if first[link].verdict != Verdict.GAP]
-        self.groups.join_weakest(doubtful, lambda link: self._gradient(link, first[link]))
+        # More cells can settle an unclear border, fill a gap, or show that a small cluster only bridges a gap.
+        self.groups.join_weakest(links, lambda link: self._gradient(link, first[link]))
         self._record(links, Verdict.GRADIENT, first)
         populations = dict(self.groups.of)
 
         links = [link for link in links if self.groups.apart(link)]
         for link in links:
-            self.borders[link] = self._between_populations(link, first[link])
+            self.borders[link] = first[link] if first[link].verdict == Verdict.GAP else self._grown(link, first[link])
         for link in sorted(links, key=self._strength):
             if self.groups.apart(link):
                 self.groups.join(link)
@@ -135,18 +137,32 @@ class Survey:
         return None if reality.real else reality.distance
 
     def _gradient(self, link: Link, first: Decision) -> float | None:
-        sides = self.groups.sides(link)
-        if self.reality(first.sides).follows_batch:
+        fewest = min(self.sizes[list(side)].sum() for side in first.sides)
+        if self.reality(first.sides).follows_batch or (first.verdict == Verdict.GAP and fewest >= SETTLED_CELLS):
             return None
-        shape = self.shape(sides)
-        holds = first.verdict == Verdict.GRADIENT and (shape.verdict != Verdict.GAP or shape.height > DEEP_VALLEY)
-        return self.shape(first.sides).separation.value if holds or shape.verdict == Verdict.GRADIENT else None
+        now = self._grown(link, first).verdict
+        joins = now == Verdict.GRADIENT or (first.verdict == Verdict.GRADIENT and now == Verdict.UNCLEAR)
+        return self.shape(first.sides).separation.value if joins else None
 
-    def _between_populations(self, link: Link, first: Decision) -> Decision:
-        if first.verdict == Verdict.GAP or self.reality(first.sides).follows_batch:
-            return first
+    def _grown(self, link: Link, first: Decision) -> Decision:
+        """The verdict between the link's present groups, unless those follow the batches."""
         sides = self.groups.sides(link)
+        if self.reality(first.sides).follows_batch or self.reality(sides).follows_batch:
+            return first
         return Decision(self.shape(sides).verdict, sides)
+
+    def _twins_in_other_batches(self) -> list[Link]:
+        """A batch can move a cell type further than the next type lies, so its twin need not be its neighbour."""
+        twins = []
+        for cluster, distances in zip(self.judged, self.layout.distances(self.judged, self.judged), strict=True):
+            near = [
+                at for at in np.argsort(distances, kind="stable")[: TWIN_CANDIDATES + 1] if self.judged[at] != cluster
+            ]
+            for other in (self.judged[at] for at in near if distances[at] <= TWIN_REACH * distances[near[0]]):
+                if batch_overlap(self.cells, self.members[cluster], self.members[other]).confounded:
+                    twins.append((min(cluster, other), max(cluster, other)))
+                    break
+        return twins
 
     def _strength(self, link: Link) -> tuple[bool, float]:
         decision = self.borders[link]
@@ -167,18 +183,14 @@ class Survey:
             if first:
                 # Within a population, two clusters with a gap between them are not neighbours: others lie there.
                 gradients = {link: first[link] for link in closed if first[link].verdict == verdict}
-                decisions = gradients or {
-                    link: decisions[link] for link in closed if first[link].verdict != Verdict.GAP
-                }
+                narrowest = min(closed, key=lambda link: (self.shape(first[link].sides).separation.value, link))
+                decisions = gradients or {narrowest: decisions[narrowest]}
             self.borders |= decisions
             self.tree.append(min(decisions))
 
     def _place_strays(self, strays: list[int]) -> None:
         def belongs(stray: int) -> bool:
-            home = self.merged[self.nearest[stray]]
-            return not (
-                self.reality(((stray,), home)).real or is_foreign(self.cells, self.members[stray], self.cells_of(home))
-            )
+            return not is_foreign(self.cells, self.members[stray], self.cells_of(self.merged[self.nearest[stray]]))
 
         for stray, merges in zip(strays, list(self._each(belongs, strays)), strict=True):
             if merges:

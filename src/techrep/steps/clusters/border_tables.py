@@ -11,12 +11,11 @@ from techrep.borders.border import Verdict
 from techrep.borders.joining import Group, Link
 from techrep.borders.measure import Measurement
 from techrep.borders.survey import Survey
+from techrep.consensus.verdicts import CONTINUOUS, MIXED, NO_STRUCTURE, NOT_DISTINCT, ROBUST, TOO_LITTLE, WEAK
 
-ROBUST, WEAK, MIXED, TOO_LITTLE, NO_STRUCTURE = "robust", "weak", "mixed", "too little to judge", "no structure"
-NOT_DISTINCT, CONTINUOUS = "not distinct from", "continuous with"
 _WORDING = {
-    Verdict.NOISE: NOT_DISTINCT + " {}",
-    Verdict.GRADIENT: CONTINUOUS + " {}",
+    Verdict.NOISE: NOT_DISTINCT + " from {}",
+    Verdict.GRADIENT: CONTINUOUS + " with {}",
     Verdict.UNCLEAR: WEAK,
     Verdict.GAP: ROBUST,
 }
@@ -26,7 +25,16 @@ LONE_DEPTH = 100
 INTERVAL_ERRORS = 1.96
 BATCHES_NAMED = 3
 BATCHES_HOLD = 0.8
-_FIGURES = ["separation", "separation_low", "separation_high", "p_value", "gap_p_value", "swap_rate"]
+# A cluster is in a batch that has over this multiple of the cells that its overall share would give.
+PRESENT = 0.1
+SMALLEST_P = 1e-300
+_P_VALUES = ["p_value", "gap_p_value"]
+_BORDER_COLUMNS = {
+    **dict.fromkeys(["a", "b", "verdict"], str),
+    **dict.fromkeys(["separation", "separation_low", "separation_high", "p_value", "gap_p_value", "swap_rate"], float),
+    **dict.fromkeys(["genes", "follows", "higher_in_a", "higher_in_b", "holds_in_batches"], str),
+    **dict.fromkeys(["separation_at_2x_depth", "separation_at_4x_depth", "cells_needed"], float),
+}
 
 
 @dataclass(frozen=True)
@@ -65,20 +73,36 @@ class BorderTables:
                 **table[["verdict", "neighbour"]],
                 **self._joined_names,
                 **table[["follows", "parents"]],
+                "in_batches": [self._of_batches(found, len(self.batch_names)) for found in self._present().sum(axis=1)],
             }
         )
 
     def borders(self) -> pd.DataFrame:
-        columns = ["a", "b", "verdict", *_FIGURES, "genes", "follows", "higher_in_a", "higher_in_b"]
-        table = pd.DataFrame([self._border(link) for link in self.links], columns=columns)
-        return table.astype(dict.fromkeys(_FIGURES, float)).fillna(dict.fromkeys(columns[-4:], ""))
+        texts = [name for name, kind in _BORDER_COLUMNS.items() if kind is str]
+        table = pd.DataFrame([self._border(link) for link in self.links], columns=list(_BORDER_COLUMNS))
+        table = table.astype(_BORDER_COLUMNS | dict.fromkeys(texts, object))
+        table[_P_VALUES] = table[_P_VALUES].clip(lower=SMALLEST_P)
+        return table.fillna(dict.fromkeys(texts, ""))
+
+    def batch_shares(self) -> pd.DataFrame:
+        """Each cluster's cells in each batch, and their share of the batch's labelled cells."""
+        counts = self._by_batch if len(self.batch_names) > 1 else self._by_batch[:, :0]
+        return pd.DataFrame(
+            {
+                "cluster": np.repeat(self.labels.categories.astype(str), counts.shape[1]),
+                "batch": np.tile(self.batch_names[: counts.shape[1]], len(counts)),
+                "cells": counts.ravel(),
+                "share": (counts / np.maximum(counts.sum(axis=0), 1)).ravel(),
+            }
+        )
 
     def cell_scores(self) -> pd.DataFrame:
         keep = np.full(len(self.cell_names), np.nan)
         for cluster in self.survey.judged if len(self.survey.judged) > 1 else ():
             keep[self.survey.members[cluster]] = 1
-        for found in filter(None, self.measured.values()):
-            keep[found.cells] *= 1 - found.crossing
+        for link, found in sorted(self.measured.items()):
+            for cluster, chances in zip(link, found.crossing if found else (), strict=False):
+                keep[self.survey.members[cluster][: len(chances)]] *= 1 - chances
         joined = {
             column: pd.Categorical(names, pd.unique(names)).take(self.labels.codes, allow_fill=True)
             for column, names in self._joined_names.items()
@@ -116,6 +140,19 @@ class BorderTables:
                 columns[column][self.codes[group]] = "+".join(self.names[group])
         return columns
 
+    @cached_property
+    def _by_batch(self) -> np.ndarray:
+        counts = np.zeros((len(self.labels.categories) + 1, len(self.batch_names)), int)
+        np.add.at(counts, (self.labels.codes[self.survey.cells.rows], self.survey.cells.batches), 1)
+        return counts[:-1]
+
+    def _present(self) -> np.ndarray:
+        counts = self._by_batch
+        return counts > PRESENT * np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+
+    def _of_batches(self, some: int, of: int) -> str:
+        return f"{some} of {of}" if len(self.batch_names) > 1 else ""
+
     def _of_stray(self, link: Link) -> bool:
         return any(cluster in self.survey.strays for cluster in link)
 
@@ -145,35 +182,48 @@ class BorderTables:
         a, b = self.shown(link)
         decision = self.survey.borders[link]
         row = {"a": self.names[a], "b": self.names[b], "verdict": str(decision.verdict)}
-        row |= {"p_value": self.survey.reality(decision.sides).p_value, "follows": self._follows(link, a)}
         if found := self.measured[link]:
             value, margin = found.separation.value, INTERVAL_ERRORS * found.separation.error
             row |= {"separation": value, "separation_low": max(value - margin, 0), "separation_high": value + margin}
-            row["swap_rate"] = found.crossing.mean(dtype=float)
+            row |= {
+                "p_value": self.survey.reality(decision.sides).p_value,
+                "follows": self._follows(link, a) or self._follows(link, b),
+            }
+            row["swap_rate"] = found.swap_rate
         if found and decision.verdict != Verdict.NOISE:
             of_a, of_b = (list(self.symbols[genes]) for genes in (found.genes if a < b else found.genes[::-1]))
             row |= {"genes": ", ".join(of_a + of_b), "higher_in_a": ", ".join(of_a), "higher_in_b": ", ".join(of_b)}
             row["gap_p_value"] = self.survey.shape(decision.sides).p_value
+            row["holds_in_batches"] = self._of_batches(*found.batches)
+            row |= {f"separation_at_{times}x_depth": found.separation_at(times) for times in (2, 4)}
+        if decision.verdict == Verdict.UNCLEAR:
+            row["cells_needed"] = self.survey.shape(decision.sides).cells_needed
         return row
 
     def _follows(self, link: Link, cluster: int) -> str:
         """What the border follows, said of the side that `cluster` is on."""
         if self._of_stray(link):
             return ""
-        survey, sides = self.survey, self.survey.borders[link].sides
+        survey, (one, other) = self.survey, link
         # Two labels can be a split by batch or depth, though the groups that they were merged with are not.
-        if survey.borders[link].verdict == Verdict.NOISE:
-            sides = (link[0],), (link[1],)
+        merges = survey.borders[link].verdict == Verdict.NOISE
+        sides = (
+            ((one,), (other,))
+            if merges
+            else (min(survey.merged[one], survey.merged[other]), max(survey.merged[one], survey.merged[other]))
+        )
         reality = survey.reality(sides)
+        if reality.damaged:
+            return str(reality.damaged.kind) if cluster in sides[reality.damaged.side] else ""
         if not (reality.follows_batch or reality.follows_depth):
             return ""
-        own, other = map(survey.cells_of, sides if cluster in sides[0] else sides[::-1])
+        own, theirs = map(survey.cells_of, sides if cluster in sides[0] else sides[::-1])
         causes = []
         if reality.follows_batch:
             shares = pd.Series(self.batch_names[survey.cells.batches[own]]).value_counts(normalize=True)
             main = shares.index[: np.searchsorted(shares.cumsum(), BATCHES_HOLD) + 1].astype(str)
             causes.append("batch " + ", ".join(main[:BATCHES_NAMED]) + " and others" * (len(main) > BATCHES_NAMED))
         if reality.follows_depth:
-            deeper = np.median(survey.cells.depth[own]) > np.median(survey.cells.depth[other])
+            deeper = np.median(survey.cells.depth[own]) > np.median(survey.cells.depth[theirs])
             causes.append("high depth" if deeper else "low depth")
         return "; ".join(causes)

@@ -15,10 +15,13 @@ from techrep.borders.measure import measure_border
 from techrep.borders.survey import Survey
 from techrep.errors import InputError
 from techrep.io.cells.features import gene_symbols
+from techrep.io.names import TOTAL_COLUMN
+from techrep.kernels.sparse import cell_totals
 from techrep.noise.checks import guess_units
 from techrep.noise.model import NoiseModel
 from techrep.runtime.resources import available_threads
 from techrep.steps.clusters.border_tables import BorderTables
+from techrep.steps.clusters.filters import mitochondrial_genes
 from techrep.steps.clusters.label_tree import label_tree
 
 _CELLS_FOR_UNITS = 2_000
@@ -34,6 +37,7 @@ class Judgement:
     tree: pd.DataFrame
     newick: str
     axes: dict[tuple[str, str], pd.DataFrame]  # by (a, b): `cell`, `side` and `position`
+    batch_shares: pd.DataFrame  # empty without batches
 
 
 def judge_labels(
@@ -68,14 +72,21 @@ def judge_labels(
 
     tables = BorderTables(survey, measured, labels, codes, observed.obs_names, batch_names, gene_symbols(observed.var))
     tree, newick = label_tree(tables)
-    return Judgement(tables.clusters(), tables.borders(), tables.cell_scores(), tree, newick, tables.axes())
+    return Judgement(
+        tables.clusters(), tables.borders(), tables.cell_scores(), tree, newick, tables.axes(), tables.batch_shares()
+    )
 
 
 def _shuffled_cells(observed: AnnData, batches: pd.Categorical | None) -> tuple[Cells, np.ndarray]:
     """The cells, and their batches' names by number. Cells of no known batch form one of their own."""
     named = pd.Series("" if batches is None else np.asarray(batches, object), range(observed.n_obs), object)
-    numbers, names = pd.factorize(named.fillna("unknown").astype(str).to_numpy(), sort=True)
-    return Cells.shuffled(csr_array(observed.X), numbers, observed.obs_names.to_numpy(object)), names
+    numbers, names = pd.factorize(named.astype(str).where(named.notna(), "unknown").to_numpy(), sort=True)
+    mitochondrial = np.isin(np.arange(observed.n_vars), mitochondrial_genes(observed.var))
+    counts = csr_array(observed.X)
+    depth = cell_totals(counts)
+    if TOTAL_COLUMN in observed.obs:
+        depth = np.fmax(observed.obs[TOTAL_COLUMN].to_numpy(float), depth) * (depth > 0)
+    return Cells.shuffled(counts, depth, numbers, mitochondrial, observed.obs_names.to_numpy(object)), names
 
 
 def _technical_noise(cells: Cells, names: pd.Index, model: NoiseModel | None) -> np.ndarray:

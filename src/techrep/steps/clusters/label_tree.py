@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from techrep.borders.joining import Groups
-from techrep.steps.clusters.border_tables import MIXED, TOO_LITTLE, BorderTables
+from techrep.consensus.verdicts import MIXED, TOO_LITTLE
+from techrep.steps.clusters.border_tables import BorderTables
 
 
 def label_tree(tables: BorderTables) -> tuple[pd.DataFrame, str]:
