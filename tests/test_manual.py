@@ -2,33 +2,72 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
+from jupyter_client import AsyncKernelManager
+from nbclient import NotebookClient
 
 PROJECT = Path(__file__).parents[1]
+ENVIRONMENT = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/**/*.md"))]
 
 
+def blocks(page, languages):
+    return re.findall(rf"```({languages})\n(.*?)```", page.read_text(), flags=re.DOTALL)
+
+
 def run_page(page, folder):
-    """Run the page's sh and python blocks in order, in one shell."""
-    script = ["set -e"]
-    for language, code in re.findall(r"```(sh|python)\n(.*?)```", page.read_text(), flags=re.DOTALL):
-        script.append(code if language == "sh" else f"python - <<'PYTHON'\n{code}PYTHON")
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    return subprocess.check_output(["sh", "-c", "\n".join(script)], cwd=folder, env=environment, text=True)
+    """Run the page's sh and python blocks in order, in one shell. What its text blocks show must be printed."""
+    script = [
+        code if language == "sh" else f"python - <<'PYTHON'\n{code}PYTHON"
+        for language, code in blocks(page, "sh|python")
+    ]
+    output = subprocess.check_output(["sh", "-ec", "\n".join(script)], cwd=folder, env=ENVIRONMENT, text=True)
+    for _, shown in blocks(page, "text"):
+        assert shown in output
 
 
-def test_the_cluster_tutorial(tmp_path):
-    output = run_page(PROJECT / "docs" / "clusters.md", tmp_path)
-    assert "robust" in output
-    assert "not distinct from" in (tmp_path / "tutorial/clusters/sweep/resolution_2/clusters.tsv").read_text()
+@pytest.mark.parametrize("name", ["check.md", "clusters.md", "python.md"])
+def test_a_tutorial_prints_what_it_shows(tmp_path, name):
+    assert blocks(PROJECT / "docs" / name, "text")
+    run_page(PROJECT / "docs" / name, tmp_path)
 
 
-def test_the_python_page(tmp_path):
-    assert "The consensus has 3." in run_page(PROJECT / "docs" / "python.md", tmp_path)
+def test_the_notebook_ends_with_the_four_types(tmp_path):
+    notebook = nbformat.read(PROJECT / "docs" / "notebook.ipynb", as_version=4)
+    # Sockets in a folder, so that the kernel opens no port.
+    kernel = AsyncKernelManager(transport="ipc", ip=str(tmp_path / "kernel"))
+    NotebookClient(notebook, km=kernel, resources={"metadata": {"path": tmp_path}}).execute(
+        env=ENVIRONMENT, cleanup_kc=True
+    )
+    shown = [output["data"] for cell in notebook.cells for output in cell.get("outputs", []) if "data" in output]
+    assert "not distinct from" in shown[0]["text/html"]
+    assert sum("image/png" in data for data in shown) == 3
+    assert shown[-1]["text/plain"] == "4"
+
+
+def test_the_seurat_recipe(three_types, files, require):
+    has_seurat = shutil.which("Rscript") and not subprocess.run(["Rscript", "-e", "library(SeuratObject)"]).returncode
+    require(has_seurat, "R with SeuratObject")
+    before = """
+        counts <- as.matrix(read.delim("counts.tsv", row.names = 1, check.names = FALSE))
+        cells <- SeuratObject::CreateSeuratObject(counts)
+        type <- as.integer(factor(read.delim("cells.tsv")$type))
+        cells$seurat_clusters <- factor(ifelse(type == 1, seq_along(type) %% 2, type))
+        map <- matrix(rnorm(2 * ncol(counts)), ncol = 2, dimnames = list(colnames(counts), c("UMAP_1", "UMAP_2")))
+        cells[["umap"]] <- SeuratObject::CreateDimReducObject(map, key = "UMAP_", assay = "RNA")
+    """
+    [(_, recipe)] = blocks(PROJECT / "docs" / "seurat.md", "r")
+    (files / "recipe.R").write_text(f'{before}\n{recipe}\nwriteLines(as.character(Idents(cells)), "idents.txt")')
+    subprocess.run(["Rscript", "recipe.R"], cwd=files, env=ENVIRONMENT, check=True)
+    expected = three_types.obs["type"].map({"type_1": "0+1", "type_2": "2", "type_3": "3"})
+    assert (files / "idents.txt").read_text().split() == expected.tolist()
+    assert "on your own map (UMAP)" in (files / "checked" / "report.html").read_text()
 
 
 def test_the_readme(tmp_path):

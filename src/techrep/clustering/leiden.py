@@ -32,10 +32,13 @@ def leiden(points: np.ndarray, n_neighbours: int, resolutions: Sequence[float], 
     # With like cells side by side in memory, a large graph is a third faster to walk.
     order = np.lexsort(points[:, :SORTING_COMPONENTS].T[::-1] > 0)
     neighbours = nearest_neighbours(points[order], n_neighbours, rng)
-    seed = int(rng.integers(2**63))
-    # Seeded anew, so that a resolution's labels do not depend on which others were asked for.
-    if len(points) <= MAX_UNGROUPED_CELLS:
-        cells = _as_igraph(len(points), *_edges(neighbours))
+    return communities_of(neighbours, resolutions, int(rng.integers(2**63)))[:, np.argsort(order)]
+
+
+def communities_of(neighbours: np.ndarray, resolutions: Sequence[float], seed: int) -> np.ndarray:
+    """Each resolution is seeded anew, so that its labels do not depend on which others were asked for."""
+    if len(neighbours) <= MAX_UNGROUPED_CELLS:
+        cells = _as_igraph(len(neighbours), *_edges(neighbours))
         labels = [_communities(*cells, None, resolution, seed) for resolution in resolutions]
     else:
         graph = neighbour_graph(neighbours)
@@ -43,7 +46,7 @@ def leiden(points: np.ndarray, n_neighbours: int, resolutions: Sequence[float], 
             through_groups(graph, resolution, partial(_of_groups, resolution, seed), np.random.default_rng(seed))
             for resolution in resolutions
         ]
-    return np.array(labels, np.int32)[:, np.argsort(order)]
+    return np.array(labels, np.int32)
 
 
 def _of_groups(resolution: float, seed: int, between: coo_array, strengths: np.ndarray) -> np.ndarray:

@@ -158,3 +158,25 @@ def test_random_labels_say_nothing_about_the_cells(three_types):
     assert repr(techrep.check(three_types, labels="random")) == (
         "Check: No structure in these labels: noise alone can give every border between them."
     )
+
+
+def test_raw_counts_the_tutorials_object_and_a_cellxgene_one_get_the_same_verdicts(real):
+    import scanpy as sc
+
+    counts = real("pbmc3k")
+    counts = counts[counts.obs["label"] != "NA"].copy()
+    tutorial = counts.copy()
+    sc.pp.filter_genes(tutorial, min_cells=3)
+    sc.pp.normalize_total(tutorial, target_sum=1e4)
+    sc.pp.log1p(tutorial)
+    cellxgene = sc.pp.log1p(sc.pp.normalize_total(counts, copy=True), copy=True)
+    ids = pd.DataFrame({"feature_name": counts.var_names}, [f"ENSG{at:011}" for at in range(counts.n_vars)])
+    cellxgene.var, cellxgene.raw = ids, sc.AnnData(counts.X.astype(np.float32), var=ids)
+    tutorial.raw = tutorial.copy()
+    tutorial = tutorial[:, :500].copy()
+    tutorial.X = sc.pp.scale(tutorial.X.toarray(), max_value=10)
+    raw, *others = (techrep.check(adata, labels="label") for adata in (counts, tutorial, cellxgene))
+    assert verdicts(raw.clusters)["B"] == "robust"
+    for other in others:
+        assert verdicts(other.clusters) == verdicts(raw.clusters)
+    assert others[1].borders["genes"].tolist() == raw.borders["genes"].tolist()

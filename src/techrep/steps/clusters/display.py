@@ -16,7 +16,7 @@ _USUAL_MAPS = ("umap", "tsne")
 
 def embedding_of(observed: AnnData | None, name: str | None) -> tuple[str, np.ndarray] | None:
     """The name and the first two columns of the embedding asked for, or else of a UMAP or t-SNE if there is one."""
-    slots = {} if observed is None else observed.obsm
+    slots = {} if observed is None else _maps_in(observed.obs) | dict(observed.obsm)
     keys = {str(key).casefold().removeprefix("x_"): key for key in slots}
     for wanted in [name] if name else _USUAL_MAPS:
         key = wanted if wanted in slots else keys.get(wanted.casefold().removeprefix("x_"))
@@ -27,10 +27,18 @@ def embedding_of(observed: AnnData | None, name: str | None) -> tuple[str, np.nd
                 return str(key), positions
     if name:
         raise InputError(
-            f"{option('embedding', name)}: the counts have no such map of the cells in obsm. "
+            f"{option('embedding', name)}: the counts have no such map of the cells. "
             f"They have {first_few(slots, 20) or 'none'}."
         )
     return None
+
+
+def _maps_in(obs: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Pairs of columns such as UMAP_1 and UMAP_2, as Seurat names them."""
+    stems = [str(name)[:-2] for name in obs if str(name).endswith("_1") and f"{str(name)[:-2]}_2" in obs]
+    return {
+        stem: obs[[f"{stem}_1", f"{stem}_2"]].astype(object).apply(pd.to_numeric, errors="coerce") for stem in stems
+    }
 
 
 def colours_of(observed: AnnData | None, column: str | None) -> dict[str, str]:

@@ -145,7 +145,9 @@ class FitSettings(Batches):
 class CheckSettings(Batches, Figures):
     labels: tuple[str, ...] = declare((), "Column with your own clusters. Can be repeated.", metavar="COLUMN")
     embedding: str | None = declare(
-        None, "The entry of obsm to draw the cells on. By default X_umap or X_tsne, or else a new map.", metavar="NAME"
+        None,
+        "The map to draw on: an entry of obsm, or the columns NAME_1 and NAME_2. By default a UMAP or t-SNE.",
+        metavar="NAME",
     )
     key_added: str = declare("techrep", "What the results are called in obs and uns.", metavar="KEY")
     name: str | None = declare(None, "What MultiQC calls this data set.")
