@@ -7,7 +7,7 @@ import click
 
 from techrep.cli.options import EXISTING, command_with_options
 from techrep.io.cells.options import ReadOptions
-from techrep.steps.settings import Overwriting
+from techrep.steps.convert_settings import ConvertSettings
 
 
 @command_with_options("convert")
@@ -19,13 +19,23 @@ from techrep.steps.settings import Overwriting
     help="A file that ends in .h5ad, .tsv or .tsv.gz; or a Matrix Market folder, with no suffix or .mtx.",
 )
 @click.option("--table", is_flag=True, help="INPUT is a typed table, such as a samplesheet: rewrite it as clean TSV.")
-def command(inputs: tuple[Path, ...], out: Path, table: bool, reading: ReadOptions, output: Overwriting) -> None:
+@click.option("--column", help="With --table: a column that the table must have, which shows where its header is.")
+def command(
+    inputs: tuple[Path, ...],
+    out: Path,
+    table: bool,
+    column: str | None,
+    reading: ReadOptions,
+    settings: ConvertSettings,
+) -> None:
     """Join and check counts in any supported form, and write them as one matrix."""
     from techrep.steps.convert import convert_counts, convert_table
 
+    if column and not table:
+        raise click.UsageError("--column needs --table.")
     if not table:
-        click.echo(json.dumps(convert_counts(inputs, out, reading, overwrite=output.overwrite)))
-    elif len(inputs) > 1 or reading != ReadOptions():
+        click.echo(json.dumps(convert_counts(inputs, out, reading, **vars(settings))))
+    elif len(inputs) > 1 or reading != ReadOptions() or settings != ConvertSettings(overwrite=settings.overwrite):
         raise click.UsageError("--table takes one INPUT, and none of the options for counts.")
     else:
-        click.echo(json.dumps(convert_table(inputs[0], out, overwrite=output.overwrite)))
+        click.echo(json.dumps(convert_table(inputs[0], out, column=column, overwrite=settings.overwrite)))
