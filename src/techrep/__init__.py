@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from techrep.errors import InputError, TechrepError
+from techrep.runtime.caches import use_writable_cache
 
 if TYPE_CHECKING:
     from techrep import plot
@@ -43,6 +44,8 @@ _HOMES = {
     "save_model": "io.cells.model",
     "simulate": "api.clusters",
 }
+
+use_writable_cache()
 
 
 def __getattr__(name: str) -> Any:
