@@ -1,4 +1,5 @@
 repository_type: pipeline
+org_path: local
 nf_core_version: 4.2.1
 container-registry:
   - localhost

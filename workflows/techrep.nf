@@ -1,71 +1,181 @@
-include { TECHREP_CONVERT                         } from '../modules/local/techrep/convert'
-include { TECHREP_TABLE as TECHREP_TABLE_CIRCRNA  } from '../modules/local/techrep/table'
-include { TECHREP_TABLE as TECHREP_TABLE_INPUT    } from '../modules/local/techrep/table'
-include { CIRCRNA_DE                              } from '../subworkflows/local/circrna_de'
-include { COUNT_READS                             } from '../subworkflows/local/count_reads'
-include { ROBUSTNESS                              } from '../subworkflows/local/robustness'
-include { readCircrna ; readDatasets ; readLater  } from '../subworkflows/local/utils/inputs'
-include { claimOutdir ; versionsYaml              } from '../subworkflows/local/utils/records'
+include { CUSTOM_SOFTWARE as READS_SOFTWARE                     } from '../modules/local/custom/software'
+include { CUSTOM_SOFTWARE as TECHREP_SOFTWARE                   } from '../modules/local/custom/software'
+include { TECHREP_CHECK                                         } from '../modules/local/techrep/check'
+include { TECHREP_CONVERT                                       } from '../modules/local/techrep/convert'
+include { TECHREP_TABLE as TECHREP_TABLE_CIRCRNA                } from '../modules/local/techrep/table'
+include { TECHREP_TABLE as TECHREP_TABLE_INPUT                  } from '../modules/local/techrep/table'
+include { CIRCRNA_DE                                            } from '../subworkflows/local/circrna_de'
+include { COUNT_READS                                           } from '../subworkflows/local/count_reads'
+include { ROBUSTNESS                                            } from '../subworkflows/local/robustness'
+include { readCircrna ; readDatasets ; readLater                } from '../subworkflows/local/utils/inputs'
+include { OVERVIEW                                              } from '../subworkflows/local/utils/overview'
+include { claimOutdir ; imageRecord ; recordRun ; versionsYaml } from '../subworkflows/local/utils/records'
+include { isPlain                                               } from '../subworkflows/local/utils/sheets'
+include { REFUSED ; reportStatus ; statusRows                   } from '../subworkflows/local/utils/status'
+include { originOf                                              } from '../subworkflows/local/utils/summaries'
 
 workflow TECHREP {
     take:
     options // map: the checked parameters
 
     main:
-    // Text sheets are checked here, before any task starts. A workbook first needs a task to become text.
-    datasets = isWorkbook(options.input) ? [] : readDatasets(options, options.input)
-    circrna = isWorkbook(options.circrna_input) ? [] : readCircrna(options, options.circrna_input)
+    // A job is a data set or a circRNA study. Plain sheets are read before any task starts; others need one task first.
+    rewrite_input = options.input && !isPlain(options.input, 'assets/schema_input.json')
+    rewrite_circrna = options.circrna_input && !isPlain(options.circrna_input, 'assets/schema_circrna.json')
+    known = (rewrite_input ? [] : readDatasets(options, options.input)) + (rewrite_circrna ? [] : readCircrna(options, options.circrna_input))
     claimOutdir(options)
-
-    TECHREP_TABLE_INPUT(channel.fromList(isWorkbook(options.input) ? [[[id: 'input'], options.input]] : []))
-    TECHREP_TABLE_CIRCRNA(channel.fromList(isWorkbook(options.circrna_input) ? [[[id: 'circrna'], options.circrna_input]] : []))
-    ch_datasets = channel.fromList(datasets).mix(readLater(TECHREP_TABLE_INPUT.out.tsv) { table -> readDatasets(options, table) })
-    ch_circrna = channel.fromList(circrna).mix(readLater(TECHREP_TABLE_CIRCRNA.out.tsv) { table -> readCircrna(options, table) })
-
-    ch_inputs = ch_datasets.branch { dataset ->
-        fastq: dataset.kind == 'fastq_1'
-        return [dataset.meta, dataset.inputs]
-        bam: dataset.kind == 'bam'
-        return [dataset.meta, dataset.inputs]
-        plates: dataset.kind == 'barcodes'
-        return [dataset.meta, dataset.inputs]
-        counts: true
-        return [dataset.meta] + dataset.inputs.transpose()
+    recordRun(options, [:])
+    if (!rewrite_input && !rewrite_circrna && known.every { job -> job.fault }) {
+        reportStatus(options, statusRows(known, []))
+        error(known.size() == 1 ? known[0].fault : 'No data set can start.')
     }
+    jobs = known.collect().asSynchronized()
+    finished = [].asSynchronized()
+    reportAtEnd(options, jobs, finished)
 
+    TECHREP_TABLE_INPUT(channel.fromList(rewrite_input ? [[[id: 'input'], options.input]] : []))
+    TECHREP_TABLE_CIRCRNA(channel.fromList(rewrite_circrna ? [[[id: 'circrna'], options.circrna_input]] : []))
+    ch_jobs = readLater(TECHREP_TABLE_INPUT.out.tsv) { table -> readDatasets(options, table) }
+        .mix(readLater(TECHREP_TABLE_CIRCRNA.out.tsv) { table -> readCircrna(options, table) })
+        .map { job -> noted(jobs, job) }
+        .mix(channel.fromList(known))
+        .branch { job ->
+            faulty: job.fault
+            circrna: job.kind == 'circrna'
+            counts: job.kind == 'counts'
+            reads: true
+        }
+    REFUSED(ch_jobs.faulty.map { job -> announced(job) })
+
+    // A checksum of the software goes into each meta map, so that -resume cannot reuse what other software made.
+    TECHREP_SOFTWARE([[id: 'image'], [techrep: 'techrep --version', checksum: 'python3 -m techrep.runtime.installation', MultiQC: 'command -v multiqc']])
+    READS_SOFTWARE(ch_jobs.reads.first().map { _job -> [[id: 'reads_image'], [STAR: 'STAR --version', samtools: 'samtools version | cut -d " " -f 2', HTSeq: 'htseq-count --version']] })
+    ch_own_software = TECHREP_SOFTWARE.out.tsv.map { _meta, table -> softwareOf(table, options.image) }
+    ch_reads_software = READS_SOFTWARE.out.tsv.map { _meta, table -> softwareOf(table, options.reads_image) }
+    ch_own_software
+        .map { found -> [image: found] }
+        .mix(ch_reads_software.map { found -> [reads_image: found] })
+        .toList()
+        .subscribe { found -> recordRun(options, found.sum(options.command_container ? [command_container: imageRecord(options.command_container)] : [:])) }
+    ch_checksum = ch_own_software.map { found -> checksumOf(found) }
+
+    ch_reads = ch_jobs.reads
+        .combine(ch_reads_software)
+        .filter { job, tools -> isKept(job, tools, options, jobs) }
+        .combine(ch_checksum)
+    ch_routes = ch_reads.branch { job, tools, checksum ->
+        fastq: job.kind == 'fastq_1'
+        return readsOf(job, tools, checksum)
+        bam: job.kind == 'bam'
+        return readsOf(job, tools, checksum)
+        barcoded: true
+        return readsOf(job, tools, checksum)
+    }
     COUNT_READS(
-        ch_inputs.fastq,
-        ch_inputs.bam,
-        ch_inputs.plates,
-        options.subMap(['gtf', 'fasta', 'spike_fasta', 'star_index']),
-        [cells_per_task: options.cells_per_task as int, deduplicate: !options.skip_deduplication, barcode_layout: options.barcode_layout],
+        ch_routes.fastq,
+        ch_routes.bam,
+        ch_routes.barcoded,
+        [:],
+        [cells_per_task: options.cells_per_task as int, deduplicate: !options.skip_deduplication],
     )
+    ch_datasets = COUNT_READS.out.counts
+        .join(COUNT_READS.out.libraries)
+        .map { meta, names, counts, libraries -> [meta.id, names, counts, libraries] }
+        .join(ch_reads.map { job, tools, _checksum -> [job.id, job, tools] })
+        .map { _id, names, counts, libraries, job, tools -> job + [inputs: [names, counts].transpose(), origin: originOf(job, options, tools, libraries)] }
+        .mix(ch_jobs.counts)
 
-    // Text is parsed once, and the size that this reports sets the chunks and the memory of the later tasks.
+    // Text is parsed once. What this reports of the data set's needs sets the chunks and the memory of the later tasks.
     TECHREP_CONVERT(
-        ch_inputs.counts.mix(COUNT_READS.out.counts).join(ch_datasets.map { dataset -> [dataset.meta, dataset.spike_counts ?: []] })
+        ch_datasets.combine(ch_checksum).map { job, checksum -> [job.meta + [software: checksum]] + job.inputs.transpose() + [job.spike_counts ?: [], job.cells ?: []] }
     )
     ch_counts = TECHREP_CONVERT.out.h5ad
         .join(TECHREP_CONVERT.out.size)
-        .join(ch_datasets.map { dataset -> [dataset.meta, dataset] })
-        .map { meta, counts, size, dataset ->
-            [meta + new groovy.json.JsonSlurper().parseText(size.readLines().last()), counts, dataset.spikes ?: [], dataset.cells ?: [], dataset.noise_from ?: []]
+        .map { meta, counts, size -> [meta.id, meta + new groovy.json.JsonSlurper().parseText(size.readLines().last()), counts] }
+        .join(ch_datasets.map { job -> [job.id, job] })
+        .map { _id, meta, counts, job -> [meta + [report: job.subMap(['labels', 'origin'])], counts, job] }
+        .branch { meta, counts, job ->
+            done: options.counts_only
+            return [meta, counts]
+            check: job.analysis == 'check'
+            return [meta, counts, job.cells ?: [], job.labels]
+            robustness: true
+            return [meta, counts, job.spikes ?: [], job.cells ?: [], job.noise_from ?: []]
         }
 
+    TECHREP_CHECK(ch_counts.check)
     ROBUSTNESS(
-        options.counts_only ? channel.empty() : ch_counts,
+        ch_counts.robustness,
         options.subMap(['replicates', 'seed', 'chunk_size', 'method', 'command', 'command_files']) + [replicate_format: options.save_replicates ? options.replicate_format : null],
     )
+    CIRCRNA_DE(ch_jobs.circrna.combine(ch_checksum).map { job, checksum -> [job.meta + [software: checksum], job.samples, job.inputs, job.settings] }, null, null)
 
-    CIRCRNA_DE(ch_circrna, options.design, options.contrast?.tokenize(';')?.collect { contrast -> contrast.trim() } ?: [])
-
-    TECHREP_CONVERT.out.versions_techrep
-        .mix(COUNT_READS.out.versions, ROBUSTNESS.out.versions, CIRCRNA_DE.out.versions)
+    ch_status = ch_counts.done
+        .mix(TECHREP_CHECK.out.results, ROBUSTNESS.out.results)
+        .map { meta, _files -> noted(finished, [meta.id, false]) }
+        .mix(CIRCRNA_DE.out.results.map { meta, _files -> noted(finished, [meta.id, true]) })
+        .toList()
+        .map { _all -> statusRows(jobs, finished) }
+    ch_versions = TECHREP_CONVERT.out.versions_techrep
+        .mix(COUNT_READS.out.versions, TECHREP_CHECK.out.versions_techrep, ROBUSTNESS.out.versions, CIRCRNA_DE.out.versions)
         .unique()
         .toList()
-        .subscribe { reported -> file(options.outdir, glob: false).resolve('pipeline_info/software_versions.yml').text = versionsYaml(reported) }
+        .map { reported -> versionsYaml(reported) }
+    ch_versions.subscribe { text -> file(options.outdir, glob: false).resolve('pipeline_info/software_versions.yml').text = text }
+
+    OVERVIEW(
+        ch_status,
+        ch_versions,
+        TECHREP_CHECK.out.multiqc.mix(ROBUSTNESS.out.multiqc, CIRCRNA_DE.out.multiqc),
+        COUNT_READS.out.star_logs,
+        COUNT_READS.out.alignment,
+        COUNT_READS.out.counting,
+        COUNT_READS.out.libraries,
+        TECHREP_SOFTWARE.out.tsv.filter { _meta, table -> !options.skip_multiqc && hasMultiqc(table) }.map { _found -> true },
+    )
 }
 
-def isWorkbook(sheet) {
-    return sheet?.extension?.toLowerCase() in ['xlsx', 'xlsm']
+// The handler also runs when Nextflow is stopped, so it reads lists and not channels.
+def reportAtEnd(options, jobs, finished) {
+    def report = { -> reportStatus(options, statusRows(jobs.collect(), finished.collect())) }
+    workflow.onComplete { report.call() }
+}
+
+def announced(job) {
+    log.warn("Data set '${job.id}' cannot start: ${job.fault}")
+    return [id: job.id]
+}
+
+def noted(list, item) {
+    list.add(item)
+    return item
+}
+
+def softwareOf(table, image) {
+    return imageRecord(image) + table.splitCsv(sep: '\t').collectEntries().findAll { name, _answer -> name != 'MultiQC' }
+}
+
+def checksumOf(software) {
+    return software.toString().md5()
+}
+
+def hasMultiqc(table) {
+    // The conda profile gives MultiQC an environment of its own.
+    def found = table.text.contains('MultiQC\t') || 'conda' in workflow.profile.tokenize(',')
+    if (!found) {
+        log.warn('There is no MultiQC report, because multiqc is not installed: pip install multiqc, or pass --skip_multiqc.')
+    }
+    return found
+}
+
+def isKept(job, tools, options, jobs) {
+    def kept = !options.skip_reads_without_star || (tools.STAR && tools.samtools)
+    if (!kept) {
+        jobs.set(jobs.indexOf(job), job + [skipped: 'STAR and samtools are not installed. Use a container profile to test the route from reads.'])
+    }
+    return kept
+}
+
+def readsOf(job, tools, checksum) {
+    return [job.meta + job.reading + [software: checksum, reads_software: checksumOf(tools)], job.inputs]
 }

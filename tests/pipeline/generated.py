@@ -24,14 +24,14 @@ def planted_counts(rng, *, cells, genes, spikes, mean):
     return pd.DataFrame(counts, rows, names), molecules, groups
 
 
-def write_reference(rng, names, folder):
+def write_reference(rng, names, folder, gene_length=GENE_LENGTH):
     """Write genome.fa and genes.gtf without the spike-ins, and spikes.fa. Return each transcript's sequence."""
-    sequences = {name: "".join(rng.choice(list("ACGT"), GENE_LENGTH)) for name in names}
+    sequences = {name: "".join(rng.choice(list("ACGT"), gene_length)) for name in names}
     genes = [name for name in names if not name.startswith("ERCC")]
     (folder / "genome.fa").write_text(">chr1\n" + "".join(f"{sequences[gene]}\n" for gene in genes))
     (folder / "spikes.fa").write_text("".join(f">{name}\n{sequences[name]}\n" for name in names if name not in genes))
     exons = (
-        f"chr1\ttest\texon\t{place * GENE_LENGTH + 1}\t{(place + 1) * GENE_LENGTH}\t.\t+\t.\t"
+        f"chr1\ttest\texon\t{place * gene_length + 1}\t{(place + 1) * gene_length}\t.\t+\t.\t"
         f'gene_id "{gene}"; transcript_id "{gene}.1";\n'
         for place, gene in enumerate(genes)
     )
@@ -62,14 +62,52 @@ def write_fastq(path, reads, lane=1):
     return path
 
 
+def as_bases(codes):
+    return [row.tobytes().decode() for row in np.frombuffer(b"ACGT", np.uint8)[codes]]
+
+
+def distinct_barcodes(rng, count, length):
+    """The last base is a check digit, so any two differ in at least two bases."""
+    codes = rng.choice(4 ** (length - 1), count, replace=False)[:, None] // 4 ** np.arange(length - 1) % 4
+    return as_bases(np.column_stack([codes, codes.sum(axis=1) % 4]))
+
+
+def write_library(rng, molecules, sequences, layout, stem, *, reads_each=1, misread=0.0):
+    """Reads of a table of molecules, with barcodes as its columns. `misread` is the error rate of a UMI's bases."""
+    tags, cdna, length = [], [], layout.count("N")
+    for (gene, barcode), count in molecules.stack().loc[lambda counts: counts > 0].items():
+        umis = rng.integers(4, size=(count, length)).repeat(rng.geometric(1 / reads_each, count), axis=0)
+        umis = (umis + (rng.random(umis.shape) < misread) * rng.integers(1, 4, umis.shape)) % 4
+        tags += [layout.replace("C" * len(barcode), barcode).replace("N" * length, umi) for umi in as_bases(umis)]
+        cdna += [sequences[gene][20 : 20 + READ_LENGTH]] * len(umis)
+    return {
+        f"fastq_{end}": write_fastq(stem.with_name(f"{stem.name}_{end}.fastq.gz"), reads)
+        for end, reads in enumerate((tags, cdna), 1)
+    }
+
+
 def write_matrix_inputs(rng, folder):
     counts, molecules, groups = planted_counts(rng, cells=90, genes=270, spikes=30, mean=3)
     counts.to_csv(folder / "counts.tsv.gz", sep="\t", compression={"method": "gzip", "mtime": 0})
     molecules.to_csv(folder / "spikes.tsv", sep="\t")
     groups.to_frame().assign(plate=np.resize(["p1", "p2"], len(groups))).to_csv(folder / "cells.tsv", sep="\t")
     (folder / "samplesheet.csv").write_text(
-        "dataset,counts,spikes,cells,units\nplanted,counts.tsv.gz,spikes.tsv,cells.tsv,umi\n"
+        "dataset,sample,counts,fastq_1,fastq_2,barcodes,chemistry,fasta,gtf,spike_fasta,spikes,cells,units\n"
+        "planted,,counts.tsv.gz,,,,,,,,spikes.tsv,cells.tsv,umi\n"
+        "plate,p1,,plate/reads_1.fastq.gz,plate/reads_2.fastq.gz,plate/barcodes.txt,celseq2,"
+        "plate/genome.fa,plate/genes.gtf,,,plate/cells.tsv,\n"
     )
+
+
+def write_plate_inputs(rng, folder):
+    """A CEL-seq2 plate of three groups of cells."""
+    counts, _, groups = planted_counts(rng, cells=45, genes=54, spikes=0, mean=3)
+    counts.columns = groups.index = pd.Index(distinct_barcodes(rng, 45, 6), name="cell")
+    sequences = write_reference(rng, counts.index, folder, gene_length=100)
+    (folder / "spikes.fa").unlink()
+    write_library(rng, counts, sequences, "NNNNNNCCCCCC", folder / "reads")
+    (folder / "barcodes.txt").write_text("".join(f"{barcode}\n" for barcode in counts))
+    groups.to_frame().to_csv(folder / "cells.tsv", sep="\t")
 
 
 def write_circrna_inputs(rng, folder):
@@ -101,7 +139,9 @@ def write_read_inputs(rng, folder):
 
 if __name__ == "__main__":
     assets = Path(__file__).resolve().parents[2] / "assets" / "test"
-    (assets / "reads").mkdir(parents=True, exist_ok=True)
+    for name in ("reads", "plate"):
+        (assets / name).mkdir(parents=True, exist_ok=True)
+    write_plate_inputs(np.random.default_rng(4), assets / "plate")
     write_matrix_inputs(np.random.default_rng(1), assets)
     write_circrna_inputs(np.random.default_rng(2), assets)
     write_read_inputs(np.random.default_rng(3), assets / "reads")

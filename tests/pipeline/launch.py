@@ -13,7 +13,8 @@ from sklearn.metrics import adjusted_rand_score
 PROJECT = Path(__file__).resolve().parents[2]
 ASSETS = PROJECT / "assets" / "test"
 SOURCES = ["main.nf", "nextflow.config", "conf", "modules", "subworkflows", "workflows"]
-# The profile under which the images are tested: podman, docker, apptainer or singularity.
+# The profile under which the images are tested: podman, docker, apptainer or singularity. With `standard`, the
+# routes from reads use the programs on PATH.
 ENGINE = os.environ.get("TECHREP_ENGINE", "podman")
 ENVIRONMENT = os.environ | {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
@@ -32,6 +33,15 @@ class Run:
     def out(self):
         return self.folder / "out"
 
+    @property
+    def status(self):
+        return table(self.out / "status.tsv").set_index("dataset")
+
+    def redone(self):
+        """The tasks that did work, as "PROCESS tag"."""
+        tasks = self.tasks().query("status != 'CACHED' and not process.str.endswith('_SOFTWARE')")
+        return sorted(f"{task.process} {tag}" for tag, task in tasks.iterrows())
+
     def tasks(self, process=""):
         """The rows of the newest trace whose process ends as given, by tag."""
         trace = table(max(self.out.glob("pipeline_info/execution_trace_*.txt")))
@@ -43,11 +53,11 @@ def table(path):
     return pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False)
 
 
-def nextflow(folder, *arguments, fails=False, through=()):
+def nextflow(folder, *arguments, fails=False, through=(), environment=ENVIRONMENT):
     done = subprocess.run(
         [*map(str, through), "nextflow", *map(str, arguments)],
         cwd=folder,
-        env=ENVIRONMENT,
+        env=environment,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -58,8 +68,9 @@ def nextflow(folder, *arguments, fails=False, through=()):
     return Run(folder, done.stdout)
 
 
-def pipeline(folder, *arguments, **options):
-    return nextflow(folder, "run", PROJECT, "--outdir", "out", *arguments, **options)
+def pipeline(folder, *arguments, multiqc=False, **options):
+    skip = [] if multiqc else ["--skip_multiqc", "true"]
+    return nextflow(folder, "run", PROJECT, "--outdir", "out", *skip, *arguments, **options)
 
 
 def copy_project(names, folder):
@@ -81,9 +92,12 @@ def assert_same_tables(folder, reference):
 
 def assert_test_profile_passed(run):
     """Both analyses found what assets/test has planted."""
-    groups = table(ASSETS / "cells.tsv").set_index("cell")["group"]
-    consensus = table(run.out / "robustness" / "planted" / "cell_scores.tsv").set_index("cell")["consensus"]
-    assert adjusted_rand_score(groups, consensus[groups.index]) == 1
+    passed = run.status.query("status == 'ok'").index
+    assert {"planted", "circrna"} <= set(passed)
+    for dataset, cells in (("planted", "cells.tsv"), ("plate", "plate/cells.tsv"))[: 1 + ("plate" in passed)]:
+        groups = table(ASSETS / cells).set_index("cell")["group"]
+        consensus = table(run.out / "robustness" / dataset / "cell_scores.tsv").set_index("cell")["consensus"]
+        assert adjusted_rand_score(groups, consensus[groups.index]) == 1
     planted = set(table(ASSETS / "circrna_first.tsv")["circrna"][:15])
     results = pd.read_csv(run.out / "circrna" / "results.tsv", sep="\t")
     assert set(results.nsmallest(15, "p_value")["feature"]) == planted

@@ -8,6 +8,10 @@ from pathlib import Path
 import pytest
 from pipeline.launch import nextflow
 
+from techrep.errors import InputError
+from techrep.steps.clusters.needs import task_needs
+from techrep.steps.convert import convert_table
+
 pytestmark = pytest.mark.tools
 
 FILES = [
@@ -29,6 +33,7 @@ SAVED = {
     "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
     "CR and no last line end": CLEAN.replace("\n", "\r").strip(),
     "semicolons": f"sep=;\ndataset;counts;spikes\n001;a.tsv;spikes.tsv\nNA;{QUOTED};\n",
+    "bars": f"dataset|counts|spikes\n001|a.tsv|spikes.tsv\nNA|{QUOTED}|\n",
     "tabs and short rows": 'dataset\tcounts\tspikes\n001\ta.tsv\tspikes.tsv\nNA\tb, it\'s "b".tsv\n',
     "spaces and case": f" Data set , COUNTS ,Spikes\n001 , a.tsv\u00a0, spikes.tsv\nNA, {QUOTED} , \n",
     "title, empty rows": f"May,,\n,,\ndataset,counts,spikes,,\n\n001,a.tsv,spikes.tsv,,\n,,\nNA,{QUOTED}\n,,\n",
@@ -37,17 +42,17 @@ SAVED = {
 }
 READS = "dataset,sample,fastq_1,fastq_2,barcodes\n"
 BAD_SHEETS = {
-    "a,b\n1,2\n": "found no header",
+    "a,b\n1,2\n": "there is no column 'dataset'",
     "sample,counts\na,a.tsv\n": "there is no column 'dataset'",
     "dataset,counts,Counts\nd,a.tsv,a.tsv\n": "the column 'counts' appears twice",
     "dataset,counts\n": "no rows under the header",
-    "Title\n\ndataset,counts\nd,absent.tsv\n": "row 4, column 'counts': 'absent.tsv' does not exist",
+    "Title\n\ndataset,counts\nd,absent.tsv\n": "data row 1, column 'counts': 'absent.tsv' does not exist",
     "dataset,counts\n,a.tsv\n": "row 2, column 'dataset': the value is missing",
     "dataset,counts\nmy data,a.tsv\n": "row 2, column 'dataset': 'my data' is not allowed",
     "dataset,sample,counts\nd,$HOME,a.tsv\n": "row 2, column 'sample': '$HOME' is not allowed",
     "dataset,counts\nd,c$d.tsv\n": "c$d.tsv holds '$'",
     "dataset,counts\nd,e[1].tsv\n": "e[1].tsv holds '['",
-    "dataset,counts\nd,a.tsv,b\n": "row 2: there are more values than columns",
+    "dataset,counts\nd,a.tsv,b\n": "line 2 has 3 fields",
     "dataset,counts\nd,\n": "row 2: fill exactly one",
     "dataset,counts\nd,a.tsv\nd,./a.tsv\n": "a.tsv' is already in",
     "dataset,counts\nd,a.tsv\nD,x/n.tab\n": "row 3, column 'dataset': 'D' differs from 'd' only in letter case",
@@ -60,6 +65,9 @@ BAD_SHEETS = {
     READS + "d,c,1.fq,1.fq\n": "row 2, column 'fastq_2'",
     READS + "d,c,1.fq,2.fq\nd,c,3.fq\n": "row 3, column 'fastq_2': the lanes of 'c' must be all single-end",
     READS + "d,p,1.fq,2.fq,a.tsv\n": "row 2, column 'barcodes': a barcoded plate needs --barcode_layout",
+    "dataset,sample,fastq_1,fastq_2,chemistry\nd,p,1.fq,2.fq,10xv3\n": "row 2, column 'barcodes': the chemistry 10xv3",
+    "dataset,sample,fastq_1,fasta\nd,c,1.fq,spikes.fa\n": "as the data set has its own genome",
+    "dataset,counts,analysis\nd,a.tsv,check\n": "row 2, column 'labels': the analysis 'check' needs",
 }
 BAD_PARAMETERS = [
     ({"replicates": "ten"}, "--replicates: 'ten' is not a whole number"),
@@ -74,10 +82,10 @@ BAD_PARAMETERS = [
     ({"command": "run\nagain"}, "The command must be one line"),
     ({"command": "run {matrix} {labels}", "k": "3"}, "--command replaces the built-in clusterer"),
     ({"command": "run {matrix} {labels}", "command_container": "mine"}, "needs a container profile"),
-    ({"circrna_input": "a.tsv"}, "--circrna_input needs --circrna_samples"),
+    ({"circrna_input": "circ.csv"}, "--circrna_input needs --circrna_samples"),
     ({"outdir": None}, "--outdir is required"),
     (
-        {"star_index": "x", "spike_fasta": "spikes.fa"},
+        {"counts": None, "input": "reads.csv", "gtf": "a.tsv", "star_index": "x", "spike_fasta": "spikes.fa"},
         "--star_index lacks 1 sequences of --spike_fasta, such as ERCC-2",
     ),
 ]
@@ -89,8 +97,15 @@ TYPED = {
     "downsample": "0.2",
     "resolution": 1,
 }
+MIXED = """dataset,sample,fastq_1,fastq_2,barcodes,chemistry,barcode_layout,strand,fasta,gtf
+v2,s,1.fq,2.fq,a.tsv,10xv2,,,,
+v4,s,1.fq,2.fq,a.tsv,10x V4,,reverse,,
+drop,s,1.fq,2.fq,,Drop-seq,,,spikes.fa,spikes.tsv
+celseq2,s,1.fq,2.fq,a.tsv,celseq2,NNNNNNCCCCCCCC,,spikes.fa,spikes.tsv
+lost,s,1.fq,9.fq,a.tsv,celseq,,,,
+"""
 SIZES = [
-    {"cells": cells, "genes": 20_000, "nonzeros": cells * 1500, **clusterer}
+    {"needs": task_needs(cells, 20_000, cells * 1500), **clusterer}
     for cells in (300, 3000, 30_000, 100_000, 1_000_000)
     for clusterer in ({"method": "leiden"}, {"method": "sc3"}, {"command": "run"})
 ]
@@ -106,10 +121,17 @@ def outcome(tmp_path_factory):
         (folder / name).touch()
     (folder / "x" / "chrName.txt").write_text("chr1\nERCC-1\n")
     (folder / "spikes.fa").write_text(">ERCC-1 first\nACGT\n>ERCC-2\nACGT\n")
-    cases = {}
-    for number, text in enumerate([CLEAN, *SAVED.values(), *BAD_SHEETS]):
-        (folder / f"{number}.csv").write_bytes(text.encode())
-        cases[repr(text)] = ["parameters", {"input": f"{number}.csv", "gtf": "a.tsv", "fasta": "a.tsv"}]
+    (folder / "circ.csv").write_text("tool,path\nt,a.tsv\n")
+    (folder / "reads.csv").write_text("dataset,sample,fastq_1\nd,c,1.fq\n")
+    cases, unreadable = {}, {}
+    for number, text in enumerate([CLEAN, MIXED, *SAVED.values(), *BAD_SHEETS]):
+        sheet = folder / f"{number}.csv"
+        sheet.write_bytes(text.encode())
+        try:
+            convert_table(sheet, folder / f"{sheet.name}.tsv", column="dataset")
+            cases[repr(text)] = ["parameters", {"input": sheet.name, "gtf": "a.tsv", "fasta": "a.tsv"}]
+        except InputError as error:
+            unreadable[repr(text)] = {"error": str(error)}
     for given in [TYPED, *(given for given, _ in BAD_PARAMETERS)]:
         cases[repr(given)] = ["parameters", {"counts": "a.tsv"} | given]
     for size in (size | {"replicates": replicates} for size in SIZES for replicates in (50, 100)):
@@ -117,7 +139,7 @@ def outcome(tmp_path_factory):
     cases |= {repr(command): ["words", command] for command in COMMANDS}
     (folder / "cases.json").write_text(json.dumps(list(cases.values())))
     nextflow(folder, "run", Path(__file__).with_name("checks.nf"))
-    outcomes = dict(zip(cases, json.loads((folder / "outcomes.json").read_text()), strict=True))
+    outcomes = dict(zip(cases, json.loads((folder / "outcomes.json").read_text()), strict=True)) | unreadable
     return lambda case: outcomes[repr(case)]
 
 
@@ -125,6 +147,22 @@ def test_a_clean_sheet(outcome):
     first, second = outcome(CLEAN)["datasets"]
     assert (first["meta"]["id"], Path(first["spikes"]).name) == ("001", "spikes.tsv")
     assert (second["meta"]["id"], Path(second["inputs"][0][1]).name, second["spikes"]) == ("NA", FILES[1], None)
+
+
+def test_data_sets_differ_in_chemistry_strand_and_genome_and_a_faulty_one_stands_alone(outcome):
+    *jobs, lost = outcome(MIXED)["datasets"]
+    assert outcome(MIXED)["plain"]
+    assert "row 6, column 'fastq_2': '9.fq' does not exist" in lost["fault"]
+    assert [(job["reading"]["layout"], job["reading"]["droplets"]) for job in jobs] == [
+        ("C" * 16 + "N" * 10, True),
+        ("C" * 16 + "N" * 12, True),
+        ("C" * 12 + "N" * 8, True),
+        ("N" * 6 + "C" * 8, False),
+    ]
+    assert [job["meta"].get("strand") for job in jobs] == [None, "reverse", None, None]
+    references = [job["reading"]["reference"]["id"] for job in jobs]
+    assert references[:2] == ["reference"] * 2
+    assert references[2] == references[3] != "reference"
 
 
 @pytest.mark.parametrize("kind", SAVED)
@@ -142,7 +180,7 @@ def test_parameters_given_as_text_get_their_types(outcome):
     assert [options[name] for name in list(TYPED)[1:]] == [False, True, 0, 0.2, "1"]
 
 
-@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("size", SIZES, ids=range(len(SIZES)))
 def test_chunks_cover_each_replicate_once_and_stay_put_from_50_to_100(outcome, size):
     fifty, hundred = (outcome(size | {"replicates": replicates}) for replicates in (50, 100))
     assert hundred[: len(fifty)] == fifty

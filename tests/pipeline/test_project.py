@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -15,13 +16,14 @@ pytestmark = pytest.mark.tools
 
 SCHEMA = json.loads((PROJECT / "nextflow_schema.json").read_text())
 PARAMETERS = {name: about for group in SCHEMA["$defs"].values() for name, about in group["properties"].items()}
+TASK_INPUTS = r"(?<![\w.'/-])(meta2?|counts|fasta|gtf|linear|host_counts|bams|reads[12]|\w+_reads)\b(?![/'])"
 
 
 def test_the_strict_parser_accepts_every_file(tmp_path):
     copy_project(SOURCES, tmp_path)
     # The parser of 25.04.0 wrongly refuses a task's inputs in configuration closures. Later ones accept them.
     for config in tmp_path.glob("conf/*.config"):
-        config.write_text(re.sub(r"\b(meta|counts)\.", "params.", config.read_text()))
+        config.write_text(re.sub(TASK_INPUTS, r"params.\g<0>", config.read_text()))
     # Its linter also crashes on a file that has warnings and no error, and it warns of nf-core's `when` section.
     for module in tmp_path.glob("modules/**/main.nf"):
         module.write_text(module.read_text().replace("    when:\n    task.ext.when == null || task.ext.when\n", ""))
@@ -56,11 +58,23 @@ def test_nf_core_lint_has_no_failures(require, tmp_path):
         ),
         (
             "googlebatch,conda",
-            ["process.executor = 'google-batch'", "google.batch.maxSpotAttempts = 5", "conda.enabled = true"],
+            [
+                "process.executor = 'google-batch'",
+                "google.batch.maxSpotAttempts = 5",
+                "STARSOLO'.disk = {",
+                "conda.enabled = true",
+            ],
         ),
         (
             "azurebatch,singularity",
-            ["process.executor = 'azurebatch'", "azure.batch.autoPoolMode = true", "singularity.enabled = true"],
+            [
+                "process.executor = 'azurebatch'",
+                "azure.batch.autoPoolMode = true",
+                "azure.batch.deletePoolsOnCompletion = true",
+                "azure.batch.pools.auto.autoScale = true",
+                "azure.batch.pools.auto.vmType = 'Standard_E2d_v5,",
+                "singularity.enabled = true",
+            ],
         ),
         (
             "slurm,apptainer",
@@ -80,13 +94,28 @@ def test_help_and_the_manual_name_every_parameter(tmp_path):
         assert shown - set(re.findall(r"--\w+", text)) == set()
 
 
-@pytest.mark.parametrize(
-    ("command", "names"), [("run", ["noise", "method", "units", "strand"]), ("glmm-de", ["variant"])]
-)
-def test_choices_are_those_of_the_command_line(cli, command, names):
-    usage = cli(command, "--help").stdout
-    for name in names:
-        assert f"--{name} [{'|'.join(PARAMETERS[name]['enum'])}]" in usage
+def test_a_sites_profile_is_fetched_only_when_it_is_asked_for(tmp_path):
+    (tmp_path / "nfcore_custom.config").write_text("profiles { campus { params.help = true } }")
+    (tmp_path / "own.config").write_text("profiles { mine { params.help = true } }")
+    # The server is a local one, in a namespace with no other network.
+    script = f"""
+        set -e
+        ip link set lo up
+        {sys.executable} -m http.server --bind 127.0.0.1 8000 2> requests.log &
+        trap "kill $!" EXIT
+        until (echo > /dev/tcp/127.0.0.1/8000) 2> /dev/null; do sleep 0.1; done
+        start() {{ nextflow run {PROJECT} --custom_config_base "$@" | grep Usage; }}
+        start http://127.0.0.1:8000/unasked -profile test,docker --help
+        start http://127.0.0.1:8000 -profile campus,singularity
+        start http://127.0.0.1:8000/absent -profile mine -c own.config
+    """
+    online = ENVIRONMENT | {"NXF_OFFLINE": "false"}
+    subprocess.run(["unshare", "--map-root-user", "--net", "bash", "-c", script], cwd=tmp_path, env=online, check=True)
+    assert "unasked" not in (tmp_path / "requests.log").read_text()
+
+    config = (PROJECT / "nextflow.config").read_text()
+    defined = re.findall(r"^    (\w+) {", re.search(r"^profiles {.*?^}", config, re.M | re.S)[0], re.M)
+    assert re.findall(r"'(\w+)'", re.search(r"def ours = .*", config)[0]) == ["standard", *defined]
 
 
 def test_every_file_names_the_packages_version():

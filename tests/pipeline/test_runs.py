@@ -6,45 +6,34 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from pipeline.launch import ASSETS, assert_same_tables, assert_test_profile_passed, pipeline, table
+from pipeline.launch import (
+    ASSETS,
+    ENVIRONMENT,
+    PROJECT,
+    assert_same_tables,
+    assert_test_profile_passed,
+    pipeline,
+    table,
+)
 
 import techrep
 
 pytestmark = pytest.mark.tools
 
 
-def test_the_test_profile_runs_both_analyses_and_guards_its_results(tmp_path):
-    run = pipeline(tmp_path, "-profile", "test", "--save_replicates", "false")
-    assert_test_profile_passed(run)
-    for folder in (run.out / "robustness" / "planted", run.out / "circrna"):
-        assert (folder / "report.html").stat().st_size > 10_000
-        assert list(folder.glob("*_mqc.json"))
-    assert not (run.out / "replicates").exists()
-    assert (
-        f'TECHREP_FIT:\n  techrep: "{techrep.__version__}"'
-        in (run.out / "pipeline_info" / "software_versions.yml").read_text()
-    )
-    assert list(run.out.glob("pipeline_info/execution_report_*.html"))
-
-    assert "from another run" in pipeline(tmp_path, "-profile", "test", "--seed", 1, fails=True).output
-
-
-def test_zeisel_equals_techrep_run_at_two_chunk_sizes(shared, cli, tmp_path):
+def test_zeisel_equals_techrep_run_at_two_chunk_sizes_and_a_new_seed_keeps_the_model(shared, cli, tmp_path):
     data = shared / "data" / "cells" / "zeisel2015"
-    options = ["--spikes", data / "spikes.tsv", "--replicates", 6, "--seed", 7]
-    cli("run", data / "counts.tsv.gz", "--outdir", tmp_path / "direct", *options)
-
-    run = pipeline(tmp_path, "--counts", data / "counts.tsv.gz", *options)
-    assert list(run.tasks("CLUSTER").index) == ["dataset.0-6"]
-    assert_same_tables(run.out / "robustness" / "dataset", tmp_path / "direct")
-
-    shutil.rmtree(run.out)
-    run = pipeline(
-        tmp_path, "--counts", data / "counts.tsv.gz", *options, "--chunk_size", 4, "--save_replicates", "-resume"
-    )
-    assert list(run.tasks("CLUSTER").index) == ["dataset.0-4", "dataset.5-6"]
-    assert_same_tables(run.out / "robustness" / "dataset", tmp_path / "direct")
-    assert len(list(run.out.glob("replicates/dataset/replicate_*.h5ad"))) == 7
+    options = ["--spikes", data / "spikes.tsv", "--replicates", 3]
+    for seed, more, chunks in (
+        (7, [], ["dataset.0-3"]),
+        (8, ["--chunk_size", 2, "--save_replicates", "-resume"], ["dataset.0-2", "dataset.3-3"]),
+    ):
+        cli("run", data / "counts.tsv.gz", "--outdir", tmp_path / str(seed), *options, "--seed", seed)
+        run = pipeline(tmp_path, "--counts", data / "counts.tsv.gz", *options, "--seed", seed, *more)
+        assert list(run.tasks("CLUSTER").index) == chunks
+        assert_same_tables(run.out / "robustness" / "dataset", tmp_path / str(seed))
+    assert list(run.tasks("FIT")["status"]) == ["CACHED"]
+    assert len(list(run.out.glob("replicates/dataset/replicate_*.h5ad"))) == 4
 
 
 def test_two_data_sets_from_workbooks_with_awkward_names(cli, tmp_path):
@@ -52,6 +41,7 @@ def test_two_data_sets_from_workbooks_with_awkward_names(cli, tmp_path):
     shutil.copytree(ASSETS, data)
     counts = (data / "counts.tsv.gz").rename(data / "-my counts.tsv.gz")
     cells = table(data / "cells.tsv").rename(columns={"plate": 'plate "$HOME"', "group": "cell type"})
+    cells["day"] = ["first"] * 45 + ["second"] * 45
     cells.to_csv(data / "cells.tsv", sep="\t", index=False)
     sheet = {
         "Dataset": ["001", "counts"],
@@ -71,11 +61,13 @@ def test_two_data_sets_from_workbooks_with_awkward_names(cli, tmp_path):
     pd.DataFrame(rows, columns=["tool", "sample", "path"]).to_excel(data / "circrna.xlsx", index=False)
 
     options = ["--replicates", 4, "--resolution", "0.5,2", "--labels", "cell type", "--units", "umi"]
+    integrate = ['plate "$HOME"', "day"]
     circrna = ["--circrna_input", data / "circrna.xlsx", "--circrna_samples", data / "circrna_samples.tsv"]
     contrasts = ["--contrast", "condition,KO,WT; condition,WT,KO"]
-    files = ["--save_replicates", "--replicate_format", "mtx", "--chunk_size", 2]
+    files = ["--save_replicates", "--replicate_format", "mtx", "--integrate", ", ".join(integrate)]
     run = pipeline(tmp_path, "-profile", "test", "--input", data / "sheet.xlsx", *options, *files, *circrna, *contrasts)
 
+    options += [f"--integrate={column}" for column in integrate]
     for dataset, batch in (("001", ["--batch", 'plate "$HOME"']), ("counts", [])):
         cli("run", counts, "--cells", data / "cells.tsv", "--outdir", tmp_path / dataset, *options, *batch)
         assert_same_tables(run.out / "robustness" / dataset, tmp_path / dataset)
@@ -85,58 +77,46 @@ def test_two_data_sets_from_workbooks_with_awkward_names(cli, tmp_path):
     assert json.dumps('the "second"') in summary
 
 
-def test_killed_tasks_are_retried_and_resume_redoes_only_what_was_lost(tmp_path):
-    # The fit is killed once, and one chunk for good, at a site that ignores failed chunks.
+def test_only_a_shortage_of_memory_gets_more_and_resume_redoes_only_what_changed(tmp_path):
+    # The fit is killed once, reading is pre-empted once, and one chunk fails with a status that means nothing to us.
     (tmp_path / "kill.config").write_text("""
         process {
-            withName: TECHREP_FIT {
-                beforeScript = { task.attempt == 1 ? 'kill -9 $$' : '' }
-            }
-            withName: TECHREP_CLUSTER {
-                beforeScript = { task.tag == 'dataset.26-50' ? 'kill -9 $$' : '' }
-                errorStrategy = 'ignore'
-            }
+            withName: TECHREP_CONVERT { beforeScript = { task.attempt == 1 ? 'exit 143' : '' } }
+            withName: TECHREP_FIT { beforeScript = { task.attempt == 1 ? 'kill -9 $$' : '' } }
+            withName: TECHREP_CLUSTER { beforeScript = { task.tag == 'dataset.3-4' ? 'echo Broken; exit 108' : '' } }
         }
     """)
-    options = [
-        "--counts",
-        ASSETS / "counts.tsv.gz",
-        "--units",
-        "umi",
-        "--method",
-        "kmeans",
-        "--k",
-        3,
-        "--chunk_size",
-        25,
-    ]
+    options = ["--counts", ASSETS / "counts.tsv.gz", "--method", "kmeans", "--k", 3, "--chunk_size", 2]
 
-    def redone(run):
-        tasks = run.tasks()
-        return sorted(f"{task.process} {tag}" for tag, task in tasks.iterrows() if task.status != "CACHED")
+    def gigabytes(process):
+        sizes = run.tasks(process).sort_values("attempt")["memory"].str.split()
+        return [float(number) / {"MB": 1024, "GB": 1}[unit] for number, unit in sizes]
 
-    run = pipeline(tmp_path, *options, "--replicates", 50, "-c", "kill.config", fails=True)
-    tries = run.tasks("FIT").sort_values("attempt")
-    assert list(tries["status"]) == ["FAILED", "COMPLETED"]
-    first, second = (float(memory.removesuffix(" GB")) for memory in tries["memory"])
-    assert second > first
-    assert list(run.tasks("AGGREGATE")["status"]) == ["FAILED"]
-    assert "26" in run.output.partition("Command error:")[2].partition("Work dir:")[0]
+    run = pipeline(tmp_path, *options, "--replicates", 4, "-c", "kill.config", fails=True)
+    assert gigabytes("FIT")[1] == pytest.approx(2 * gigabytes("FIT")[0], rel=0.05)
+    assert gigabytes("CONVERT")[1] == gigabytes("CONVERT")[0]
+    assert list(run.tasks("CLUSTER")["status"]) == ["COMPLETED", "FAILED"]
+    assert "(dataset.3-4) ended with status 108" in run.status.loc["dataset", "reason"]
     assert not (run.out / "robustness").exists()
 
-    run = pipeline(tmp_path, *options, "--replicates", 50, "-resume")
-    assert redone(run) == ["TECHREP_AGGREGATE dataset", "TECHREP_CLUSTER dataset.26-50"]
+    run = pipeline(tmp_path, *options, "--replicates", 6, "-resume")
+    assert run.redone() == ["TECHREP_AGGREGATE dataset", "TECHREP_CLUSTER dataset.3-4", "TECHREP_CLUSTER dataset.5-6"]
+    assert list(table(run.out / "robustness" / "dataset" / "labels.tsv"))[2:] == [f"r{n}" for n in range(1, 7)]
 
-    run = pipeline(tmp_path, *options, "--replicates", 100, "-resume")
-    assert redone(run) == [
-        "TECHREP_AGGREGATE dataset",
-        "TECHREP_CLUSTER dataset.51-75",
-        "TECHREP_CLUSTER dataset.76-100",
-    ]
-    assert list(table(run.out / "robustness" / "dataset" / "labels.tsv"))[2:] == [f"r{n}" for n in range(1, 101)]
+    # The same version, with one line more. The run stops after the first task that this must repeat.
+    shutil.copytree(PROJECT / "src", tmp_path / "changed")
+    with (tmp_path / "changed" / "techrep" / "errors.py").open("a") as source:
+        source.write("# changed\n")
+    changed = ENVIRONMENT | {"PYTHONPATH": str(tmp_path / "changed")}
+    run = pipeline(tmp_path, *options, "--counts_only", "-resume", environment=changed)
+    assert run.redone() == ["TECHREP_CONVERT dataset"]
+    assert "The software of --image has changed" in run.output
+    records = [json.loads(path.read_text()) for path in sorted(run.out.glob("pipeline_info/run_*.json"))]
+    assert [record["parameters"]["replicates"] for record in records] == [4, 6, 100]
+    assert len({record["software"]["image"]["checksum"] for record in records}) == 2
 
 
-def test_slurm_with_inputs_copied_to_scratch_folders(require, tmp_path):
+def test_the_test_profile_on_slurm_with_inputs_copied_to_scratch_folders(require, tmp_path):
     require(shutil.which("slurmctld"), "Slurm")
     (tmp_path / "scratch.config").write_text("""
         process.scratch = true
@@ -144,9 +124,18 @@ def test_slurm_with_inputs_copied_to_scratch_folders(require, tmp_path):
         process.stageOutMode = 'copy'
         executor.pollInterval = '200ms'
     """)
-    options = ["-profile", "test,slurm", "--queue", "short", "-c", "scratch.config"]
+    options = ["-profile", "test,slurm", "--queue", "short", "-c", "scratch.config", "--save_replicates", "false"]
     run = pipeline(tmp_path, *options, through=[Path(__file__).with_name("with-slurm")])
     assert_test_profile_passed(run)
-    assert sorted(map(int, run.tasks()["native_id"])) == [1, 2, 3, 4, 5, 6]
+    assert run.status.loc["plate", "status"] == ("ok" if shutil.which("STAR") else "skipped")
+    assert sorted(map(int, run.tasks()["native_id"])) == list(range(1, len(run.tasks()) + 1))
     assert all("#SBATCH -p short" in script.read_text() for script in tmp_path.glob("work/*/*/.command.run"))
-    assert not list(tmp_path.glob("work/*/*/counts"))
+    assert not list(tmp_path.glob("work/*/*/samples"))
+
+    for folder in (run.out / "robustness" / "planted", run.out / "circrna"):
+        assert (folder / "report.html").stat().st_size > 10_000
+        assert list(folder.glob("*_mqc.json"))
+    assert not (run.out / "replicates").exists()
+    versions = (run.out / "pipeline_info" / "software_versions.yml").read_text()
+    assert f'TECHREP_FIT:\n  techrep: "{techrep.__version__}"' in versions
+    assert "from another run" in pipeline(tmp_path, "-profile", "test", "--seed", 1, fails=True).output

@@ -8,7 +8,8 @@ components:
   - techrep/glmmde
 input:
   - ch_experiments:
-      description: 'channel: [ val(meta), sample table, [ [ tool, sample or null, count file ], ... ] ]'
+      description: 'channel: [ val(meta), sample table, [ [ tool, sample or null, count file ], ... ] ], and optionally a
+        map of the experiment''s own design, contrasts, linear, host_counts and gtf'
   - design:
       description: 'string: a formula'
   - contrasts:

@@ -13,9 +13,11 @@ workflow ROBUSTNESS {
     settings // map: replicates and seed; optionally chunk_size, method, replicate_format, command, command_files
 
     main:
-    TECHREP_FIT(ch_datasets, settings.seed)
+    // Only the last task depends on meta.report, and the model is the same for every seed.
+    ch_to_fit = ch_datasets.map { meta, counts, spikes, cells, noise_from -> [meta.findAll { key, _value -> key != 'report' }, counts, spikes, cells, noise_from] }
+    TECHREP_FIT(ch_to_fit, 0)
 
-    ch_fitted = ch_datasets
+    ch_fitted = ch_to_fit
         .join(TECHREP_FIT.out.model, failOnDuplicate: true)
         .map { meta, counts, _spikes, cells, _noise_from, model -> [meta, counts, model, cells] }
 
@@ -59,16 +61,17 @@ workflow ROBUSTNESS {
         ch_versions = TECHREP_CLUSTER.out.versions_techrep
     }
 
-    // The key's size lets a data set finish without waiting for the others. A short group goes on too, to be refused.
+    // The key's size lets a data set finish without waiting for the others. One that has lost a chunk goes no further.
     ch_gathered = ch_labels
         .map { chunk, labels, json ->
             def count = chunks(settings.replicates, settings.chunk_size ?: chunkSize(chunk, settings)).size()
             [groupKey(chunk.dataset, count), labels + json]
         }
-        .groupTuple(remainder: true)
+        .groupTuple()
         .map { key, files -> [key.getGroupTarget(), files.sum().toSorted { path -> path.name }] }
-        .join(ch_fitted.map { meta, counts, model, cells -> [meta.id, meta, counts, model, cells] })
-        .map { _id, labels, meta, counts, model, cells -> [meta, labels, counts, model, cells] }
+        .join(ch_fitted.map { meta, counts, model, cells -> [meta.id, counts, model, cells] })
+        .join(ch_datasets.map { dataset -> [dataset[0].id, dataset[0]] })
+        .map { _id, labels, counts, model, cells, meta -> [meta, labels, counts, model, cells] }
 
     TECHREP_AGGREGATE(ch_gathered, "1-${settings.replicates}".toString())
 
@@ -91,16 +94,9 @@ def chunks(replicates, size) {
 
 // As many replicates as fit in about ten core-minutes. Every size divides 50, so that no chunk straddles 50 or 100.
 def chunkSize(meta, settings) {
-    if (!meta.cells) {
+    if (!meta.needs) {
         return 10
     }
-    def pairs = Math.pow(meta.cells as double, 2)
-    def seconds = meta.nonzeros * 1e-7
-    if (settings.command) {
-        seconds = 30 + meta.cells * meta.genes * 1e-6
-    }
-    else if (settings.method in ['raceid2', 'backspin', 'sc3']) {
-        seconds += 3 + pairs * 5e-6
-    }
+    def seconds = settings.command ? meta.needs.command_seconds : (meta.needs.methods[settings.method] ?: meta.needs.methods.values().first()).seconds
     return [50, 25, 10, 5, 2].find { size -> size * seconds <= 600 } ?: 1
 }

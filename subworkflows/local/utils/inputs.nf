@@ -1,21 +1,46 @@
-include { readSheet ; refuseRepeats ; sharedValue } from './sheets'
+include { refuseLocalImage                                    } from './parameters'
+include { readSchema                                          } from './schema'
+include { checkedRow ; readSheet ; refuseRepeats ; sharedValue } from './sheets'
 
-// The data sets of --input or --counts, ready to run. `table` is the samplesheet as text.
+// The data sets of --input or --counts. `table` is the samplesheet as text.
 def readDatasets(options, table) {
-    def single = options.counts ? [[dataset: options.dataset, counts: options.counts, where: '--counts']] : []
-    def rows = table ? readSheet(options.input, table, 'assets/schema_input.json') : single
-    if (options.star_index && options.spike_fasta) {
-        checkIndexHasSpikes(options.star_index, options.spike_fasta)
+    if (!table) {
+        return options.counts ? [datasetOf([[dataset: options.dataset, counts: options.counts, where: '--counts']], options)] : []
     }
-    return rows.groupBy { row -> row.dataset.toLowerCase() }.values().collect { own -> datasetOf(own, options) }
+    return eachDataset(options.input, table, 'assets/schema_input.json') { rows -> datasetOf(rows, options) }
 }
 
-// The experiment of --circrna_input, if there is one.
+// The studies of --circrna_input.
 def readCircrna(options, table) {
-    if (!table) {
-        return []
+    return table ? eachDataset(options.circrna_input, table, 'assets/schema_circrna.json') { rows -> studyOf(rows, options) } : []
+}
+
+// Check each data set's rows, and describe it. One that is faulty gets only its id and the fault, and so fails alone.
+def eachDataset(sheet, table, schemaName, describe) {
+    def schema = readSchema(schemaName).items
+    def rows = readSheet(sheet, table, schemaName)
+    def unnamed = rows.find { row -> !row.dataset }
+    if (unnamed && rows.any { row -> row.containsKey('dataset') && (row.dataset || 'dataset' in schema.required) }) {
+        error("${unnamed.where}, column 'dataset': the value is missing.")
     }
-    def rows = readSheet(options.circrna_input, table, 'assets/schema_circrna.json')
+    return rows
+        .groupBy { row -> row.dataset?.toLowerCase() ?: '' }
+        .collect { _name, own ->
+            try {
+                def other = own.find { row -> (row.dataset ?: '') != (own[0].dataset ?: '') }
+                if (other) {
+                    error("${other.where}, column 'dataset': '${other.dataset}' differs from '${own[0].dataset}' only in letter case.")
+                }
+                return describe.call(own.collect { row -> checkedRow(row, schema, [sheet.parent, launchDir]) })
+            }
+            catch (Exception problem) {
+                return [id: own[0].dataset ?: 'circrna', fault: rootCause(problem).message]
+            }
+        }
+}
+
+def studyOf(rows, options) {
+    def id = rows[0].dataset ?: 'circrna'
     refuseRepeats(rows, ['path'])
     rows
         .groupBy { row -> row.tool.toLowerCase() }
@@ -26,38 +51,95 @@ def readCircrna(options, table) {
                 error("${unnamed.where}, column 'sample': a name is needed, because '${unnamed.tool}' has several files.")
             }
         }
-    return [[[id: 'circrna'], options.circrna_samples, rows.collect { row -> [row.tool, row.sample, row.path] }]]
+    def own = ownValues(rows, ['sample_table', 'design', 'contrast', 'linear', 'host_counts', 'gtf'], id)
+    def shared = options.subMap(['design', 'contrast', 'linear', 'host_counts']) + [sample_table: options.circrna_samples, gtf: options.circrna_gtf] + own
+    if (!shared.sample_table || !shared.contrast) {
+        error("--circrna_input needs ${shared.sample_table ? '--contrast, or a contrast' : '--circrna_samples, or a sample_table'} in ${rows[0].where}.")
+    }
+    return [
+        id: id,
+        kind: 'circrna',
+        meta: [id: id, folder: rows[0].dataset ? "circrna/${id}".toString() : 'circrna'],
+        samples: shared.sample_table,
+        inputs: rows.collect { row -> [row.tool, row.sample, row.path] },
+        settings: shared.subMap(['design', 'linear', 'host_counts', 'gtf']) + [contrasts: shared.contrast.tokenize(';')*.trim()],
+    ]
+}
+
+// The values that the rows give for the whole data set.
+def ownValues(rows, columns, id) {
+    return columns.collectEntries { column -> [column, sharedValue(rows, column, "data set '${id}'")] }.findAll { _column, value -> value }
 }
 
 def datasetOf(rows, options) {
     def id = rows[0].dataset
-    def kind = kindOf(rows[0])
+    def inherited = ['spikes', 'spike_counts', 'cells', 'noise_from', 'units', 'strand', 'labels', 'analysis']
+    def own = ownValues(rows, inherited + ['batch_column', 'chemistry', 'barcode_layout', 'fasta', 'gtf', 'spike_fasta', 'star_index'], id)
+    def shared = options.subMap(inherited) + [batch_column: options.batch] + own
+    def library = libraryOf(own.chemistry || own.barcode_layout ? own : options)
+
+    def kind = kindOf(rows[0], library)
     rows.each { row ->
-        if (row.dataset != id) {
-            error("${row.where}, column 'dataset': '${row.dataset}' differs from '${id}' only in letter case.")
-        }
-        if (kindOf(row) != kind) {
-            error("${row.where}, column '${kindOf(row)}': data set '${id}' starts from ${kind} in ${rows[0].where}. It cannot start from both.")
+        if (kindOf(row, library) != kind) {
+            error("${row.where}, column '${kindOf(row, library)}': data set '${id}' starts from ${kind} in ${rows[0].where}. It cannot start from both.")
         }
     }
     refuseRepeats(rows, ['counts', 'bam', 'fastq_1', 'fastq_2'])
-    checkOptionsFor(kind, rows[0], options)
+    if (shared.analysis == 'check' && !shared.labels) {
+        error("${rows[0].where}, column 'labels': the analysis 'check' needs the name of the annotation that holds the labels.")
+    }
+    if (kind in ['counts', 'barcodes'] && options.downsample) {
+        log.warn("--downsample applies to per-cell reads and alignments, so not to data set '${id}'.")
+    }
 
-    def shared = ['spikes', 'spike_counts', 'cells', 'noise_from', 'units', 'batch_column'].collectEntries { column ->
-        [column, sharedValue(rows, column, "data set '${id}'") ?: options[column == 'batch_column' ? 'batch' : column]]
+    def reading = kind == 'counts' ? [:] : [reference: referenceOf(own, options, kind, rows[0])]
+    if (kind == 'barcodes') {
+        // No plate has a list this long: it is some 6,000 barcodes as text.
+        reading += [layout: library.layout, droplets: library.droplets || rows.any { row -> !row.barcodes || row.barcodes.size() > 100000 }]
     }
     def units = shared.units ?: [bam: 'reads', fastq_1: 'reads', barcodes: 'umi'][kind]
-    def meta = [id: id, source: kind, units: units, batch: shared.batch_column].findAll { _key, value -> value }
-    return [meta: meta, kind: kind, inputs: inputsOf(rows, kind)] + shared.subMap(['spikes', 'spike_counts', 'cells', 'noise_from'])
+    def meta = [id: id, source: kind, units: units, batch: shared.batch_column, strand: shared.strand].findAll { _key, value -> value }
+    return shared + [id: id, meta: meta, kind: kind, reading: reading, inputs: inputsOf(rows, kind)]
+}
+
+// The first read of a barcoded library, and whether most of its barcodes hold no cell.
+def libraryOf(given) {
+    def preset = given.chemistry ? readSchema('assets/chemistries.json')[given.chemistry] : [:]
+    return preset + [chemistry: given.chemistry, layout: given.barcode_layout ?: preset.layout]
 }
 
 // The column that says what a row starts from.
-def kindOf(row) {
+def kindOf(row, library) {
     def given = ['counts', 'bam', 'fastq_1'].findAll { column -> row[column] }
     if (given.size() != 1) {
         error("${row.where}: fill exactly one of the columns counts, bam and fastq_1${given ? ", not ${given.join(' and ')}" : ''}.")
     }
-    return row.barcodes ? 'barcodes' : given[0]
+    if (row.barcodes && !library.layout) {
+        error("${row.where}, column 'barcodes': a barcoded plate needs --barcode_layout or --chemistry, or a value in a column of that name.")
+    }
+    if (row.fastq_1 && library.chemistry && !(row.fastq_2 && (row.barcodes || library.unlisted))) {
+        error("${row.where}, column '${row.fastq_2 ? 'barcodes' : 'fastq_2'}': the chemistry ${library.chemistry} needs a value here. Leave the chemistry out for the reads of single cells.")
+    }
+    return row.barcodes || (row.fastq_1 && library.chemistry) ? 'barcodes' : given[0]
+}
+
+// A data set with a genome of its own takes no part of another from the parameters. Equal references get equal ids.
+def referenceOf(own, options, kind, row) {
+    def usual = options.subMap(['fasta', 'gtf', 'spike_fasta', 'star_index']).findAll { _name, path -> path }
+    def inherited = own.fasta || own.star_index ? usual.subMap(['spike_fasta']) : usual
+    def files = inherited + own.subMap(['fasta', 'gtf', 'spike_fasta', 'star_index'])
+    if (!files.gtf) {
+        error("${row.where}, column 'gtf': counting reads needs an annotation, given here${usual.gtf ? ', as the data set has its own genome' : ' or as --gtf'}.")
+    }
+    if (kind != 'bam' && !files.fasta && !files.star_index) {
+        error("${row.where}, column 'fasta': aligning reads needs a genome, given here or as --fasta or --star_index.")
+    }
+    refuseLocalImage(options, 'reads_image')
+    if (files.star_index && files.spike_fasta) {
+        checkIndexHasSpikes(files.star_index, files.spike_fasta)
+    }
+    def paths = files.collect { name, path -> "${name}=${path.toUriString()}".toString() }.sort().join('\n')
+    return files + [id: files == usual ? 'reference' : "reference_${paths.md5().take(8)}".toString()]
 }
 
 def inputsOf(rows, kind) {
@@ -78,23 +160,7 @@ def inputsOf(rows, kind) {
             }
             sharedValue(lanes, 'barcodes', "plate '${sample}'")
         }
-    return rows.collect { row -> [row.sample, row.fastq_1, row.fastq_2] + (row.barcodes ? [row.barcodes] : []) }
-}
-
-def checkOptionsFor(kind, row, options) {
-    def where = "${row.where}, column '${kind}'"
-    if (kind != 'counts' && !options.gtf) {
-        error("${where}: counting reads needs --gtf.")
-    }
-    if (kind in ['fastq_1', 'barcodes'] && !options.fasta && !options.star_index) {
-        error("${where}: aligning reads needs --fasta or --star_index.")
-    }
-    if (kind == 'barcodes' && !options.barcode_layout) {
-        error("${where}: a barcoded plate needs --barcode_layout, such as CCCCCCCCNNNN for 8 bases of barcode and then 4 of UMI.")
-    }
-    if (kind in ['counts', 'barcodes'] && options.downsample) {
-        log.warn("--downsample applies to per-cell reads and alignments, so not to data set '${row.dataset}'.")
-    }
+    return rows.collect { row -> [row.sample, row.fastq_1, row.fastq_2] + (kind == 'barcodes' ? [row.barcodes] : []) }
 }
 
 // Otherwise every spike-in would be counted as zero, hours later.

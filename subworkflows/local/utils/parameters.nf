@@ -48,8 +48,10 @@ def refuseUnknown(given, declared) {
 
 def refuseConflicts(options) {
     def needs = [
-        circrna_input: ['circrna_samples', 'contrast'],
         circrna_samples: ['circrna_input'],
+        circrna_gtf: ['circrna_input'],
+        linear: ['circrna_input'],
+        host_counts: ['circrna_input'],
         command_container: ['command'],
         command_files: ['command'],
         timeout: ['command'],
@@ -73,11 +75,18 @@ def refuseConflicts(options) {
     if (options.command && builtIn) {
         error('--command replaces the built-in clusterer, so it cannot go with --method, --resolution, --k, --integrate or --extra_cluster_args.')
     }
-    def onCloud = workflow.profile.tokenize(',').any { name -> name in ['awsbatch', 'googlebatch', 'azurebatch'] }
-    if (options.command_container && !workflow.containerEngine && !onCloud) {
+    if (options.command_container && !workflow.containerEngine && !onCloud()) {
         error('--command_container needs a container profile, such as -profile docker.')
     }
-    if (onCloud && options.image.startsWith('localhost/')) {
-        error('Cloud machines cannot pull an image from localhost. Push the images, and name them with --image and --reads_image.')
+    ['image', 'command_container'].each { name -> refuseLocalImage(options, name) }
+}
+
+def onCloud() {
+    return workflow.profile.tokenize(',').any { name -> name in ['awsbatch', 'googlebatch', 'azurebatch'] }
+}
+
+def refuseLocalImage(options, name) {
+    if (onCloud() && options[name] ==~ 'localhost[:/].*') {
+        error("Cloud machines cannot pull ${options[name]} from localhost. Push the image, and name it with --${name}.")
     }
 }

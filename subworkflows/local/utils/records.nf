@@ -1,21 +1,83 @@
 // What a run leaves in pipeline_info/.
 
+include { onCloud } from './parameters'
+
 // Record the parameters, unless the folder holds the results of a run with others.
 def claimOutdir(options) {
     def record = file(options.outdir, glob: false).resolve('pipeline_info/params.json')
-    def settings = options.findAll { name, value -> value != null && !(name in ['outdir', 'overwrite', 'trace_report_suffix']) }
-    def text = groovy.json.JsonOutput.prettyPrint(groovy.json.JsonOutput.toJson(settings.collectEntries { name, value -> [name, plainValue(value)] })) + '\n'
-    def results = ['robustness', 'circrna', 'reads'].findAll { name -> record.parent.resolveSibling(name).exists() }
+    def text = jsonText(plainValues(options.findAll { name, _value -> !(name in ['outdir', 'overwrite', 'trace_report_suffix']) }))
+    def results = (['robustness', 'check', 'circrna', 'reads'] + (record.exists() ? [] : ['multiqc', 'status.tsv'])).findAll { name -> record.parent.resolveSibling(name).exists() }
     def sameRun = record.exists() && (workflow.resume || record.text == text)
     if (results && !sameRun && !options.overwrite) {
-        error("--outdir: ${options.outdir} already holds ${results.join('/, ')}/ from another run. Choose another folder, or pass -resume or --overwrite.")
+        error("--outdir: ${options.outdir} already holds ${results.join(', ')} from another run. Choose another folder, or pass -resume or --overwrite.")
     }
     record.parent.mkdirs()
     record.text = text
 }
 
-def plainValue(value) {
-    return value instanceof Path ? value.toUriString() : value instanceof List ? value*.toUriString() : value
+def jsonText(value) {
+    return groovy.json.JsonOutput.prettyPrint(groovy.json.JsonOutput.toJson(value)) + '\n'
+}
+
+def plainValues(options) {
+    return options
+        .findAll { _name, value -> value != null }
+        .collectEntries { name, value -> [name, value instanceof Path ? value.toUriString() : value instanceof List ? value*.toUriString() : value] }
+}
+
+// Each run keeps its own record and sheets. `software` maps each image's parameter to what was found in it.
+def recordRun(options, software) {
+    def folder = file(options.outdir, glob: false).resolve('pipeline_info')
+    def own = folder.resolve("run_${options.trace_report_suffix}.json")
+    def earlier = folder.listFiles().findAll { path -> path.name ==~ 'run_.*\\.json' && path != own }
+    def before = earlier.toSorted { path -> path.lastModified() }.collect { path -> new groovy.json.JsonSlurper().parseText(path.text).software }.sum([:])
+    software
+        .findAll { name, found -> workflow.resume && before[name] && before[name] != found }
+        .each { name, _found ->
+            def effect = name == 'command_container' ? 'Run without -resume if that changes your clusterer.' : 'Its tasks run again.'
+            log.warn("The software of --${name} has changed since the last run. ${effect}")
+        }
+
+    def git = workflow.commitId || !projectDir.resolve('.git').exists() ? null : ['git', '-C', projectDir.toString()]
+    own.text = jsonText(
+        [
+            version: workflow.manifest.version,
+            commit: git ? outputOf(git + ['rev-parse', 'HEAD']) : workflow.commitId,
+            uncommitted_changes: git ? outputOf(git + ['status', '--porcelain', '--untracked-files=no']) as boolean : null,
+            nextflow: workflow.nextflow.version.toString(),
+            command_line: workflow.commandLine,
+            session: workflow.sessionId.toString(),
+            software: software,
+            parameters: plainValues(options),
+        ]
+    )
+    options.subMap(['input', 'circrna_input']).findAll { _name, sheet -> sheet }.each { name, sheet -> sheet.copyTo(folder.resolve("${name}_${options.trace_report_suffix}.${sheet.extension}")) }
+}
+
+// An image's name and, if this machine holds the image, its digest.
+def imageRecord(image) {
+    def engine = workflow.containerEngine
+    if (engine in ['docker', 'podman']) {
+        return [image: image, image_id: outputOf([engine, 'image', 'inspect', '--format', '{{.Id}}', image])]
+    }
+    if (engine && !image.contains('://') && file(image, glob: false).isFile()) {
+        def digest = java.security.MessageDigest.getInstance('SHA-256')
+        file(image, glob: false).eachByte(1048576) { bytes, length -> digest.update(bytes, 0, length) }
+        return [image: image, image_id: digest.digest().encodeHex().toString()]
+    }
+    return engine || onCloud() ? [image: image] : [:]
+}
+
+// What a program on this machine prints, or null if it is absent or fails.
+def outputOf(command) {
+    try {
+        def running = command*.toString().execute()
+        def printed = running.text.trim()
+        return running.waitFor() == 0 ? printed : null
+    }
+    catch (IOException _absent) {
+        return null
+    }
 }
 
 // `reported` is a list of [ process, tool, version ].

@@ -13,16 +13,16 @@ def checkedValue(value, property, where, folders) {
         }
         return text.toBoolean()
     }
+    if (property['enum'] && !(plainName(text) in property['enum']*.toString())) {
+        error("${where}: '${text}' is not one of ${property['enum'].join(', ')}.")
+    }
     if (property.type in ['integer', 'number']) {
         return checkedNumber(text, property, where)
-    }
-    if (property['enum'] && !(text.toLowerCase() in property['enum'])) {
-        error("${where}: '${text}' is not one of ${property['enum'].join(', ')}.")
     }
     if (property.pattern && !(text ==~ property.pattern)) {
         error("${where}: '${text}' is not allowed. ${property.errorMessage}")
     }
-    return property.exists ? existingPath(text, where, folders) : property['enum'] ? text.toLowerCase() : text
+    return property.exists ? existingPath(text, where, folders) : property['enum'] ? plainName(text) : text
 }
 
 def checkedNumber(text, property, where) {
@@ -65,7 +65,7 @@ def refuseShellPath(path, where) {
     }
 }
 
-// Headers and parameter names are compared without letter case or punctuation.
+// Headers, choices and parameter names are compared without letter case or punctuation.
 def plainName(name) {
     return name.toLowerCase().replaceAll('[^a-z0-9]', '')
 }

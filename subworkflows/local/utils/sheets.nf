@@ -1,34 +1,32 @@
 include { checkedValue ; plainName ; readSchema } from './schema'
 
-// The checked rows of a samplesheet, as maps with a `where` for later messages. `table` is the sheet as text.
+// A sheet that needs no judgement: ASCII with no quotes, padding or comments, and known columns in its first row.
+// techrep's reader turns any other into clean TSV, so the pipeline accepts the same files as the command line.
+def isPlain(sheet, schemaName) {
+    def text = sheet.getText('ISO-8859-1')
+    if (text =~ /[^\t\n -~]|"|(?m:^#|(?:^|[,\t]) | (?:$|[,\t]))/) {
+        return false
+    }
+    def lines = splitFields(text)
+    return readSchema(schemaName).items['properties'].keySet().containsAll(lines[0]) && lines.every { fields -> fields.size() <= lines[0].size() }
+}
+
+// The rows of a sheet as text, each with a `where` for later messages. `table` is the sheet, or techrep's rewriting of it.
 def readSheet(sheet, table, schemaName) {
     def schema = readSchema(schemaName).items
-    def columns = schema['properties']
-    def known = columns.keySet().collectEntries { name -> [plainName(name), name] }
-    def text = table.getText('UTF-8').replace('\uFEFF', '').replaceAll('\r\n?', '\n') + '\n'
-
-    def isHeader = { fields -> fields.count { field -> known[plainName(field)] } > 1 }
-    def lines = ['\t', ';', ','].collect { separator -> splitFields(text, separator) }.find { split -> split.any(isHeader) }
-    if (!lines) {
-        error("${sheet.name}: found no header with the columns ${columns.keySet().join(', ')}. The sheet must be UTF-8 text or xlsx.")
-    }
-    def start = lines.findIndexOf(isHeader)
-    def header = lines[start].collect { field -> known[plainName(field)] }
-    checkHeader(sheet, lines[start], header, schema.required)
+    def known = schema['properties'].keySet().collectEntries { name -> [plainName(name), name] }
+    def lines = splitFields(table.getText('UTF-8'))
+    def header = lines[0].collect { field -> known[plainName(field)] }
+    checkHeader(sheet, lines[0], header, schema.required)
 
     def rows = lines
         .withIndex(1)
-        .drop(start + 1)
+        .drop(1)
         .findAll { fields, _number -> fields.any() && !fields[0].startsWith('#') }
         .collect { fields, number ->
-            // A workbook's own row numbers are lost when it is turned into text.
-            def where = "${sheet.name}, ${sheet == table ? "row ${number}" : "data row ${number - 1}"}"
-            if (fields.drop(header.size()).any()) {
-                error("${where}: there are more values than columns. Put quotes around a value that holds the separator.")
-            }
-            // techrep writes a quote before text that a spreadsheet would take for a formula.
+            // techrep writes a quote before text that a spreadsheet would take for a formula, and drops title and empty rows.
             def values = sheet == table ? fields : fields*.replaceFirst(/^'(?=[\s']*[=+\-@])/, '')
-            checkedRow([header, values].transpose().collectEntries(), schema, where, [sheet.parent, launchDir])
+            [header, values].transpose().collectEntries() + [where: "${sheet.name}, ${sheet == table ? "row ${number}" : "data row ${number - 1}"}"]
         }
     if (!rows) {
         error("${sheet.name}: there are no rows under the header.")
@@ -36,10 +34,11 @@ def readSheet(sheet, table, schemaName) {
     return rows
 }
 
-def splitFields(text, separator) {
+def splitFields(text) {
+    def separator = text.takeWhile { character -> character != '\n' }.contains('\t') ? '\t' : ','
     def lines = [[]]
-    text.eachMatch(/(?: *"([^"]*(?:""[^"]*)*)" *|([^SEP\n]*))([SEP\n])/.replace('SEP', separator)) { _match, quoted, bare, end ->
-        lines.last().add((quoted?.replace('""', '"') ?: bare ?: '').replaceAll('^[\\s\\h]+|[\\s\\h]+$', ''))
+    (text + '\n').eachMatch(/(?:"([^"]*(?:""[^"]*)*)"|([^SEP\n]*))([SEP\n])/.replace('SEP', separator)) { _match, quoted, bare, end ->
+        lines.last().add(quoted?.replace('""', '"') ?: bare ?: '')
         if (end == '\n') {
             lines.add([])
         }
@@ -62,7 +61,9 @@ def checkHeader(sheet, typed, header, required) {
     }
 }
 
-def checkedRow(values, schema, where, folders) {
+// The values of a row in their declared types. Paths are looked for in `folders`.
+def checkedRow(values, schema, folders) {
+    def where = values.where
     def row = schema['properties'].collectEntries { name, property ->
         // R writes NA for an absent file.
         def absent = !values[name] || (property.exists && values[name] == 'NA')

@@ -22,7 +22,21 @@ process CUSTOM_CLUSTERCOMMAND {
     def words = splitWords(command) + ['{matrix}', '{labels}'].findAll { place -> !command.contains(place) }
     def quoted = words.collect { word -> "'" + word.replace("'", "'\\''").replaceAll(/\{(matrix|labels|replicate|seed)\}/, '\'"\\$$1"\'') + "'" }
     // A failure keeps the program's own exit status, so that one killed for memory is tried again with more.
+    // macOS has no `timeout`. Job control gives the program a process group, so that its children end with it.
     """
+    within() (
+        set -m
+        "\${@:2}" &
+        program=\$!
+        { sleep \$1; touch timed_out; kill -KILL -- -\$program; } &> /dev/null &
+        watchdog=\$!
+        set +m
+        status=0
+        wait \$program 2> /dev/null || status=\$?
+        kill -KILL -- -\$watchdog 2> /dev/null || true
+        if [ -e timed_out ]; then exit 124; else exit \$status; fi
+    )
+
     mkdir labels
     for matrix in matrices/*.tsv; do
         name=\$(basename \$matrix .tsv)
@@ -31,7 +45,7 @@ process CUSTOM_CLUSTERCOMMAND {
         if [[ \$(< matrices/\$name.json) =~ \\"command_seed\\":\\ *([0-9]+) ]]; then seed=\${BASH_REMATCH[1]}; fi
 
         status=0
-        ${args ? "timeout ${args}" : 'env'} ${quoted.join(' ')} < /dev/null || status=\$?
+        ${args ? "within ${args}" : 'env'} ${quoted.join(' ')} < /dev/null || status=\$?
         if [ \$status -eq 124 ]; then
             echo "Replicate \$replicate: the command ran out of time." >&2
         elif [ \$status -ne 0 ]; then

@@ -11,6 +11,7 @@ process HTSEQ_COUNTCELLS {
 
     output:
     tuple val(meta), path("counts/*.txt", arity: '1..*'), emit: counts
+    tuple val(meta), path("${prefix}.counting.tsv"), emit: counting
     tuple val("${task.process}"), val('htseq'), eval('htseq-count --version'), topic: versions, emit: versions_htseq
 
     when:
@@ -18,17 +19,27 @@ process HTSEQ_COUNTCELLS {
 
     script:
     def args = task.ext.args ?: ''
-    // One run reads the annotation once for all cells, and prints a column for each.
+    prefix = task.ext.prefix ?: "${meta.id}"
+    // One run reads the annotation once for all cells. Their columns come last, after any that ext.args adds.
     """
     htseq-count --order name --quiet --nprocesses ${task.cpus} ${args} ${bams} genes.gtf > table.tsv
 
     mkdir counts
-    ${cells.withIndex().collect { cell, column -> "cut -f 1,${column + 2} table.tsv > 'counts/${cell}.txt'" }.join('\n    ')}
+    printf 'Cell\\tReads counted\\tGenes\\n' > '${prefix}.counting.tsv'
+    extract() {
+        awk -F '\\t' -v OFS='\\t' -v cell="\$1" -v later="\$2" '
+            \$1 != "" { count = \$(NF - later); print \$1, count > ("counts/" cell ".txt") }
+            \$1 != "" && !/^__/ { reads += count; genes += count > 0 }
+            END { printf "%s\\t%.0f\\t%d\\n", cell, reads, genes }
+        ' table.tsv >> '${prefix}.counting.tsv'
+    }
+    ${cells.withIndex(1).collect { cell, place -> "extract '${cell}' ${cells.size() - place}" }.join('\n    ')}
     """
 
     stub:
+    prefix = task.ext.prefix ?: "${meta.id}"
     """
     mkdir counts
-    touch ${cells.collect { cell -> "'counts/${cell}.txt'" }.join(' ')}
+    touch '${prefix}.counting.tsv' ${cells.collect { cell -> "'counts/${cell}.txt'" }.join(' ')}
     """
 }

@@ -45,6 +45,16 @@ output:
           pattern: '*.txt'
           ontologies:
             - edam: http://edamontology.org/format_3475
+  counting:
+    - - meta:
+          type: map
+          description: Groovy map with an id, such as [ id:'test' ]
+      - ${prefix}.counting.tsv:
+          type: file
+          description: Each cell's counted reads and genes
+          pattern: '*.counting.tsv'
+          ontologies:
+            - edam: http://edamontology.org/format_3475
   versions_htseq:
     - - ${task.process}:
           type: string

@@ -12,6 +12,7 @@ process STAR_ALIGNCELLS {
     output:
     tuple val(meta), path("aligned/*.bam", arity: '1..*'), emit: bam
     tuple val(meta), path("${prefix}.Log.final.out"), emit: log_final
+    tuple val(meta), path("${prefix}.alignment.tsv"), emit: alignment
     tuple val("${task.process}"), val('star'), eval('STAR --version'), topic: versions, emit: versions_star
     tuple val("${task.process}"), val('samtools'), eval("samtools version | sed -n '1s/.* //p'"), topic: versions, emit: versions_samtools
 
@@ -25,8 +26,16 @@ process STAR_ALIGNCELLS {
     // One STAR run loads the index once for all cells. Read groups tell them apart afterwards.
     // STAR ignores the exit status of its reader, so gzip checks first that no file is cut short.
     """
+    set -o pipefail
     printf '%s\\t%s\\t%s\\n' ${lanes.join(' ')} > manifest.tsv
-    for reads in reads/*; do gzip -cdf "\$(readlink -f \$reads)" > /dev/null; done
+    count_lines() {
+        gzip -cdf < \$1 | wc -l || { echo "Error: \$(readlink \$1 || echo \$1) is damaged or cut short." >&2; exit 1; }
+    }
+    while read -r first second group; do
+        lines=\$(count_lines \$first)
+        [ \$second = - ] || count_lines \$second > /dev/null
+        echo \${group#ID:} \$lines
+    done < manifest.tsv > lines.txt
 
     STAR \\
         --genomeDir index \\
@@ -41,6 +50,14 @@ process STAR_ALIGNCELLS {
     mkdir aligned
     samtools split --threads ${task.cpus - 1} --no-PG -f 'aligned/%!.bam' Aligned.out.bam
     rm Aligned.out.bam
+
+    # The flags leave one record for each read or pair. STAR gives a unique alignment the quality 255.
+    printf 'Cell\\tReads\\tUniquely aligned\\tAligned to several places\\n' > '${prefix}.alignment.tsv'
+    awk '{ lines[\$1] += \$2 } END { for (cell in lines) printf "%s %.0f\\n", cell, lines[cell] / 4 }' lines.txt | sort | while read -r cell reads; do
+        aligned=\$(samtools view -c -F 0x984 aligned/\$cell.bam)
+        unique=\$(samtools view -c -F 0x984 -q 255 aligned/\$cell.bam)
+        printf '%s\\t%s\\t%s\\t%s\\n' \$cell \$reads \$unique \$((aligned - unique))
+    done >> '${prefix}.alignment.tsv'
     mv Log.final.out '${prefix}.Log.final.out'
     """
 
@@ -48,6 +65,6 @@ process STAR_ALIGNCELLS {
     prefix = task.ext.prefix ?: "${meta.id}"
     """
     mkdir aligned
-    touch '${prefix}.Log.final.out' ${cells.collect { cell -> "'aligned/${cell}.bam'" }.join(' ')}
+    touch '${prefix}'.{Log.final.out,alignment.tsv} ${cells.collect { cell -> "'aligned/${cell}.bam'" }.join(' ')}
     """
 }

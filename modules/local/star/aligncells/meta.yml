@@ -65,6 +65,16 @@ output:
           description: STAR's summary of the alignment
           pattern: '*.Log.final.out'
           ontologies: []
+  alignment:
+    - - meta:
+          type: map
+          description: Groovy map with an id, such as [ id:'test' ]
+      - ${prefix}.alignment.tsv:
+          type: file
+          description: Each cell's reads, and how they aligned
+          pattern: '*.alignment.tsv'
+          ontologies:
+            - edam: http://edamontology.org/format_3475
   versions_star:
     - - ${task.process}:
           type: string

@@ -15,6 +15,8 @@ process STAR_STARSOLO {
     tuple val(meta), path("counts/${prefix}"), emit: counts
     tuple val(meta), path("${prefix}.Summary.csv"), emit: summary
     tuple val(meta), path("${prefix}.Log.final.out"), emit: log_final
+    tuple val(meta), path("${prefix}.alignment.tsv"), emit: alignment
+    tuple val(meta), path("${prefix}.counting.tsv"), emit: counting
     tuple val("${task.process}"), val('star'), eval('STAR --version'), topic: versions, emit: versions_star
 
     when:
@@ -24,30 +26,83 @@ process STAR_STARSOLO {
     def args = task.ext.args ?: ''
     prefix = task.ext.prefix ?: "${meta.id}"
     // STAR ignores the exit status of its reader, so gzip checks first that no file is cut short.
+    // Options in a parameters file give way to those of ext.args, where STAR would refuse one that is given twice.
+    // Random sequence matches a barcode far more often with a mismatch than without, which shows a wrong layout.
     """
-    gzip -cdf ${barcodes} | tr -cd 'A-Za-z\\n' | tr a-z A-Z | awk NF > whitelist.txt
-    for reads in reads/*; do gzip -cdf "\$(readlink -f \$reads)" > /dev/null; done
+    set -o pipefail
+    fail() { echo "Error: \$*" >&2; exit 1; }
+
+    for reads in reads/*; do
+        gzip -cdf < \$reads > /dev/null || fail "\$(readlink \$reads || echo \$reads) is damaged or cut short."
+    done
+    whitelist=None
+    if ${barcodes ? 'true' : 'false'}; then
+        whitelist=whitelist.txt
+        gzip -cdf ${barcodes} | tr -cd 'A-Za-z\\n' | tr a-z A-Z | awk NF > \$whitelist
+        odd=\$(awk 'length != ${layout.count('C')} { print length; exit }' \$whitelist)
+        [ -z "\$odd" ] || fail "the layout ${layout} has ${layout.count('C')} bases of cell barcode, but the list has a barcode of \$odd."
+    fi
+    printf '%s\\n' 'soloUMIdedup 1MM_Directional Exact' 'soloCellFilter None' 'soloCellReadStats Standard' > defaults.txt
 
     STAR \\
+        --parametersFiles defaults.txt \\
         --genomeDir index \\
         --readFilesIn ${cdna_reads.join(',')} ${barcode_reads.join(',')} \\
         --readFilesCommand gzip -cdf \\
         --soloType CB_UMI_Simple \\
-        --soloCBwhitelist whitelist.txt \\
+        --soloCBwhitelist \$whitelist \\
         --soloCBstart ${layout.indexOf('C') + 1} \\
         --soloCBlen ${layout.count('C')} \\
         --soloUMIstart ${layout.indexOf('N') + 1} \\
         --soloUMIlen ${layout.count('N')} \\
         --soloBarcodeReadLength 0 \\
-        --soloCellFilter None \\
         --outSAMtype None \\
         --runThreadN ${task.cpus} \\
         ${gtf ? '--sjdbGTFfile genes.gtf' : ''} \\
         ${args}
 
+    read -r exact inexact total < <(awk '
+        { total += \$2 } /WLmatchExact/ { exact = \$2 } /WLmatchWithMM/ { inexact += \$2 }
+        END { printf "%.0f %.0f %.0f\\n", exact, inexact, total }
+    ' Solo.out/Barcodes.stats)
+    if [ \$exact -lt \$inexact ] || [ \$((exact * 200)) -lt \$total ]; then
+        fail "only \$exact of \$total reads have a listed barcode where the layout ${layout} puts it. Check the layout, the list, and that the barcode reads come first."
+    fi
+
+    set -- Solo.out/Gene*
+    kept=\$1/raw
+    if [ -d \$1/filtered ]; then
+        kept=\$1/filtered
+        # STARsolo filters only its first matrix. The second has the same entries, so it takes the same header.
+        if [ -e \$kept/umiDedup-1MM_Directional.mtx ] && [ -e \$1/raw/umiDedup-Exact.mtx ]; then
+            awk '
+                FNR == 1 { file++; body = 0 }
+                file == 1 { called[\$1] = FNR }
+                file == 2 && \$1 in called { column[FNR] = called[\$1] }
+                file == 3 && !body { print }
+                file == 4 && body && \$2 in column { print \$1, column[\$2], \$3 }
+                !/^%/ { body = 1 }
+            ' \$kept/barcodes.tsv \$1/raw/barcodes.tsv \$kept/umiDedup-1MM_Directional.mtx \$1/raw/umiDedup-Exact.mtx > \$kept/umiDedup-Exact.mtx
+        fi
+    fi
+    if [ -e \$kept/umiDedup-1MM_Directional.mtx ]; then cp \$kept/umiDedup-1MM_Directional.mtx \$kept/matrix.mtx; fi
+
+    awk -v OFS='\\t' -v alignment='${prefix}.alignment.tsv' -v counting='${prefix}.counting.tsv' '
+        BEGIN {
+            print "Cell", "Reads", "Uniquely aligned", "Aligned to several places" > alignment
+            print "Cell", "Reads counted", "Genes" > counting
+        }
+        NR == FNR { kept[\$1]; next }
+        FNR == 1 { for (field = 1; field <= NF; field++) at[\$field] = field }
+        \$1 in kept {
+            print "${prefix}_" \$1, \$at["cbMatch"], \$at["genomeU"], \$at["genomeM"] > alignment
+            print "${prefix}_" \$1, \$at["countedU"], \$at["nGenesUnique"] > counting
+        }
+    ' \$kept/barcodes.tsv \$1/CellReads.stats
+
     mkdir counts
-    mv Solo.out/Gene/raw 'counts/${prefix}'
-    mv Solo.out/Gene/Summary.csv '${prefix}.Summary.csv'
+    mv \$kept 'counts/${prefix}'
+    mv \$1/Summary.csv '${prefix}.Summary.csv'
     mv Log.final.out '${prefix}.Log.final.out'
     """
 
@@ -55,6 +110,6 @@ process STAR_STARSOLO {
     prefix = task.ext.prefix ?: "${meta.id}"
     """
     mkdir -p 'counts/${prefix}'
-    touch 'counts/${prefix}'/{matrix.mtx,features.tsv,barcodes.tsv} '${prefix}.Summary.csv' '${prefix}.Log.final.out'
+    touch 'counts/${prefix}'/{matrix.mtx,features.tsv,barcodes.tsv} '${prefix}'.{Summary.csv,Log.final.out,alignment.tsv,counting.tsv}
     """
 }

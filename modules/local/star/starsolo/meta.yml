@@ -1,5 +1,5 @@
 name: star_starsolo
-description: Count the molecules in each well of a barcoded plate
+description: Count the UMIs of each barcode of a plate or droplet library
 keywords:
   - barcodes
   - UMI
@@ -30,7 +30,7 @@ input:
           - edam: http://edamontology.org/format_1930
     - barcodes:
         type: file
-        description: Cell barcodes, one on each line
+        description: Cell barcodes, one on each line, or [] if there is no list
         pattern: '*'
         ontologies: []
   - - meta2:
@@ -59,7 +59,8 @@ output:
           description: Groovy map with an id, such as [ id:'test' ]
       - counts/${prefix}:
           type: directory
-          description: Matrix Market folder
+          description: Matrix Market folder of joined UMIs, and of distinct ones, for techrep/molecules. It holds only the
+            called cells if ext.args has a --soloCellFilter
           pattern: '*'
   summary:
     - - meta:
@@ -80,6 +81,26 @@ output:
           description: STAR's summary of the alignment
           pattern: '*.Log.final.out'
           ontologies: []
+  alignment:
+    - - meta:
+          type: map
+          description: Groovy map with an id, such as [ id:'test' ]
+      - ${prefix}.alignment.tsv:
+          type: file
+          description: Each cell's reads, and how they aligned
+          pattern: '*.alignment.tsv'
+          ontologies:
+            - edam: http://edamontology.org/format_3475
+  counting:
+    - - meta:
+          type: map
+          description: Groovy map with an id, such as [ id:'test' ]
+      - ${prefix}.counting.tsv:
+          type: file
+          description: Each cell's counted reads and genes
+          pattern: '*.counting.tsv'
+          ontologies:
+            - edam: http://edamontology.org/format_3475
   versions_star:
     - - ${task.process}:
           type: string

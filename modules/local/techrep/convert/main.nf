@@ -6,7 +6,7 @@ process TECHREP_CONVERT {
     container "localhost/techrep:0.1.0"
 
     input:
-    tuple val(meta), val(names), path(counts, stageAs: 'input/?/*', arity: '1..*'), path(spike_counts, stageAs: 'spikes/*')
+    tuple val(meta), val(names), path(counts, stageAs: 'input/?/*', arity: '1..*'), path(spike_counts, stageAs: 'spikes/*'), path(cells, stageAs: 'cells/*')
 
     output:
     tuple val(meta), path("${prefix}.h5ad"), emit: h5ad
@@ -27,8 +27,9 @@ process TECHREP_CONVERT {
     }
     """
     name() {
-        if [ -d "\$1" ]; then inputs+=("\$2"); else inputs+=("\$2\$3"); fi
-        ln -s "../\$1" "\${inputs[-1]}"
+        if [ -d "\$1" ]; then link=\$2; else link=\$2\$3; fi
+        ln -s "../\$1" "\$link"
+        inputs+=("\$link")
     }
 
     mkdir named
@@ -38,7 +39,9 @@ process TECHREP_CONVERT {
     techrep convert \\
         "\${inputs[@]}" \\
         --out '${prefix}.h5ad' \\
+        --needs \\
         ${spike_counts ? "--spike-counts ${spike_counts}" : ''} \\
+        ${cells ? "--cells ${cells}" : ''} \\
         ${args} \\
         > '${prefix}.size.json'
     """

@@ -28,6 +28,11 @@ input:
         description: Spike-in counts in a file of their own, or []
         pattern: '*'
         ontologies: []
+    - cells:
+        type: file
+        description: Table of cell annotations, whose cells are never dropped as empty droplets, or []
+        pattern: '*'
+        ontologies: []
 output:
   h5ad:
     - - meta:
@@ -45,7 +50,7 @@ output:
           description: Groovy map with an id, such as [ id:'test' ]
       - ${prefix}.size.json:
           type: file
-          description: Numbers of cells, genes and non-zero counts
+          description: The size of the matrix, and the memory and time that later steps need
           pattern: '*.size.json'
           ontologies:
             - edam: http://edamontology.org/format_3464

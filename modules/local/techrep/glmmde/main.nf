@@ -6,7 +6,7 @@ process TECHREP_GLMMDE {
     container "localhost/techrep:0.1.0"
 
     input:
-    tuple val(meta), path(samples, stageAs: 'samples/*'), val(tools), val(sample_names), path(counts, stageAs: 'counts/?/*', arity: '1..*')
+    tuple val(meta), path(samples, stageAs: 'samples/*'), val(tools), val(sample_names), path(counts, stageAs: 'counts/?/*', arity: '1..*'), path(linear, stageAs: 'linear/*'), path(host_counts, stageAs: 'hosts/?/*', arity: '0..*'), path(gtf, stageAs: 'genes/*')
     val design
     val contrasts
 
@@ -24,16 +24,26 @@ process TECHREP_GLMMDE {
     prefix = task.ext.prefix ?: "${meta.id}"
     def quote = { text -> "'" + text.toString().replace("'", "'\\''") + "'" }
     // A file with no sample is a matrix of all samples. The others go into a sheet, with their staged paths.
-    def files = [tools, sample_names, counts*.toString()].transpose()
+    // A file with no tool is a companion, which techrep looks for beside the file before it.
+    def staged = [tools, sample_names, counts*.toString()].transpose()
+    def files = staged.findAll { row -> row[0] }
+    def links = staged.withIndex().findAll { row, _place -> !row[0] }.collect { row, place ->
+        def folder = staged.take(place).findAll { earlier -> earlier[0] }.last()[2].replaceFirst('[^/]+$', '')
+        "ln -s ${quote.call('../../' + row[2])} ${folder}"
+    }
     def matrices = files.findAll { row -> !row[1] }.collect { row -> '--counts ' + quote.call(row[0] + '=' + row[2]) }
     def fields = files.findAll { row -> row[1] }.flatten().collect { field -> quote.call('"' + field.replace('"', '""') + '"') }
     """
+    ${links.join('\n    ')}
     printf '%s\\t%s\\t%s\\n' tool sample path ${fields.join(' ')} > sheet.tsv
 
     glmm_de.py \\
         --samples ${samples} \\
         ${matrices.join(' ')} \\
         ${fields ? '--sheet sheet.tsv' : ''} \\
+        ${linear ? "--linear ${linear}" : ''} \\
+        ${host_counts.collect { source -> "--host-counts ${source}" }.join(' ')} \\
+        ${gtf ? "--gtf ${gtf}" : ''} \\
         --design ${quote.call(design)} \\
         ${contrasts.collect { contrast -> '--contrast ' + quote.call(contrast) }.join(' ')} \\
         --outdir 'results/${prefix}' \\
@@ -45,6 +55,6 @@ process TECHREP_GLMMDE {
     prefix = task.ext.prefix ?: "${meta.id}"
     """
     mkdir -p 'results/${prefix}'
-    touch 'results/${prefix}'/{results.tsv,summary.json,report.html,techrep_mqc.json}
+    touch 'results/${prefix}'/{results.tsv,results.xlsx,normalized_counts.tsv,summary.json,report.html,techrep_mqc.json}
     """
 }

@@ -22,7 +22,7 @@ input:
         ontologies: []
     - tools:
         type: list
-        description: The tool of each count file
+        description: The detection tool of each count file. '' marks a file that must lie beside the one before it
     - sample_names:
         type: list
         description: The sample of each count file; '' for a matrix of all samples
@@ -31,6 +31,22 @@ input:
         description: The tools' count files
         pattern: '*'
         ontologies: []
+    - linear:
+        type: file
+        description: Linear reads at the circRNAs' junctions, or []
+        pattern: '*'
+        ontologies: []
+    - host_counts:
+        type: file
+        description: Gene counts, or []
+        pattern: '*'
+        ontologies: []
+    - gtf:
+        type: file
+        description: Gene annotation, or []
+        pattern: '*.gtf'
+        ontologies:
+          - edam: http://edamontology.org/format_2306
   - design:
       type: string
       description: Formula, such as ~ condition

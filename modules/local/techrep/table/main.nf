@@ -23,8 +23,10 @@ process TECHREP_TABLE {
     """
 
     stub:
+    def args = task.ext.args ?: ''
     prefix = task.ext.prefix ?: "${meta.id}"
+    // A pipeline cannot go on without its sheet, so even the stub reads it.
     """
-    touch '${prefix}.tsv'
+    techrep convert ${table} --table --out '${prefix}.tsv' ${args}
     """
 }

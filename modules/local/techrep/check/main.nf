@@ -1,0 +1,39 @@
+process TECHREP_CHECK {
+    tag "${meta.id}"
+    label 'process_low'
+
+    conda "${moduleDir}/environment.yml"
+    container "localhost/techrep:0.1.0"
+
+    input:
+    tuple val(meta), path(counts, stageAs: 'counts/*'), path(cells, stageAs: 'cells/*'), val(labels)
+
+    output:
+    tuple val(meta), path("results/${prefix}/*", arity: '1..*'), emit: results
+    tuple val(meta), path("results/${prefix}/report.html"), emit: report, optional: true
+    tuple val(meta), path("results/${prefix}/*_mqc.json"), emit: multiqc, optional: true
+    tuple val("${task.process}"), val('techrep'), eval('techrep --version'), topic: versions, emit: versions_techrep
+
+    when:
+    task.ext.when == null || task.ext.when
+
+    script:
+    def args = task.ext.args ?: ''
+    prefix = task.ext.prefix ?: "${meta.id}"
+    """
+    check.py \\
+        ${counts} \\
+        --labels='${labels.replace("'", "'\\''")}' \\
+        --outdir 'results/${prefix}' \\
+        --threads ${task.cpus} \\
+        ${cells ? "--cells ${cells}" : ''} \\
+        ${args}
+    """
+
+    stub:
+    prefix = task.ext.prefix ?: "${meta.id}"
+    """
+    mkdir -p 'results/${prefix}'
+    touch 'results/${prefix}'/{borders,cell_scores,clusters}.tsv 'results/${prefix}'/{tree.nwk,summary.json,report.html,result.h5ad,techrep_mqc.json}
+    """
+}

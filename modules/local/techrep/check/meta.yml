@@ -1,0 +1,85 @@
+name: techrep_check
+description: Judge the borders between labelled clusters, with no clustering
+keywords:
+  - single-cell
+  - clusters
+  - borders
+tools:
+  - techrep:
+      description: Which RNA-seq results survive technical noise
+      doi: 10.1038/s41467-018-03608-y
+      licence:
+        - MIT
+      identifier: ''
+input:
+  - - meta:
+        type: map
+        description: Groovy map with an id, such as [ id:'test' ]
+    - counts:
+        type: file
+        description: Counts
+        pattern: '*'
+        ontologies: []
+    - cells:
+        type: file
+        description: Table of cell annotations, or []
+        pattern: '*'
+        ontologies: []
+    - labels:
+        type: string
+        description: The annotation that holds the labels
+output:
+  results:
+    - - meta:
+          type: map
+          description: Groovy map with an id, such as [ id:'test' ]
+      - results/${prefix}/*:
+          type: file
+          description: Every file of the result
+          pattern: '*'
+          ontologies: []
+  report:
+    - - meta:
+          type: map
+          description: Groovy map with an id, such as [ id:'test' ]
+      - results/${prefix}/report.html:
+          type: file
+          description: Self-contained report
+          pattern: report.html
+          ontologies:
+            - edam: http://edamontology.org/format_2331
+  multiqc:
+    - - meta:
+          type: map
+          description: Groovy map with an id, such as [ id:'test' ]
+      - results/${prefix}/*_mqc.json:
+          type: file
+          description: MultiQC custom content
+          pattern: '*_mqc.json'
+          ontologies:
+            - edam: http://edamontology.org/format_3464
+  versions_techrep:
+    - - ${task.process}:
+          type: string
+          description: The process
+      - techrep:
+          type: string
+          description: The tool
+      - techrep --version:
+          type: eval
+          description: The tool's version
+topics:
+  versions:
+    - - ${task.process}:
+          type: string
+          description: The process
+      - techrep:
+          type: string
+          description: The tool
+      - techrep --version:
+          type: eval
+          description: The tool's version
+authors:
+  - techrep
+maintainers:
+  - techrep

@@ -1,0 +1,83 @@
+// What became of each data set. A failed task is ignored, so that the others go on, and conf/base.config notes it.
+
+// Only a failed task makes Nextflow exit with an error after the rest has finished.
+process REFUSED {
+    tag "${meta.id}"
+    label 'process_single'
+
+    input:
+    val meta
+
+    script:
+    """
+    echo 'The sheet has a fault in the rows of this data set. See status.tsv.' >&2
+    exit 1
+    """
+}
+
+// A row of data set, status and reason for each job. `finished` holds those that reached their last task.
+def statusRows(jobs, finished) {
+    def notes = workflow.workDir.resolve("failures/${workflow.runName}-${workflow.sessionId}")
+    def failures = (notes.exists() ? notes.listFiles() : []).collect { note -> new groovy.json.JsonSlurper().parseText(note.text) }.toSorted { failure -> failure.tag }
+    return jobs
+        .toSorted { job -> job.id }
+        .collect { job ->
+            def failure = failures.find { candidate -> concerns(candidate, job) }
+            if (job.fault || job.skipped || [job.id, job.kind == 'circrna'] in finished) {
+                return [dataset: job.id, status: job.fault ? 'failed' : job.skipped ? 'skipped' : 'ok', reason: job.fault ?: job.skipped ?: '']
+            }
+            if (!failure) {
+                return [dataset: job.id, status: 'failed', reason: "The run ended before this data set was done. Nextflow's log says why."]
+            }
+            def said = errorOutput(file(failure.folder, glob: false))
+            return [dataset: job.id, status: 'failed', reason: reasonOf(failure, said), failure: failure + [said: said]]
+        }
+}
+
+def concerns(failure, job) {
+    if (failure.process.endsWith('_SOFTWARE')) {
+        return failure.process == 'TECHREP_SOFTWARE' || job.reading
+    }
+    if (failure.process in ['CUSTOM_ADDSPIKES', 'STAR_GENOMEGENERATE']) {
+        return failure.dataset == job.reading?.reference?.id
+    }
+    return failure.dataset == job.id && (failure.process == 'TECHREP_GLMMDE') == (job.kind == 'circrna')
+}
+
+def errorOutput(folder) {
+    def files = ['.command.err', '.command.log'].collect { name -> folder.resolve(name) }
+    return files.find { path -> path.exists() && path.size() }?.readLines('UTF-8')?.findAll { line -> line.trim() }?.takeRight(20) ?: []
+}
+
+// techrep's and STAR's own messages are given whole. Of any other program, the last lines are.
+def reasonOf(failure, said) {
+    def ours = failure.process.startsWith('CUSTOM_CLUSTERCOMMAND') ? -1 : said.findLastIndexOf { line -> line.startsWith('Error: ') }
+    if (ours >= 0) {
+        return said.drop(ours).join(' ') - 'Error: '
+    }
+    def star = said.findIndexOf { line -> line.startsWith('EXITING') }
+    def message = star >= 0 ? said.drop(star).findAll { line -> !line.endsWith('FATAL ERROR, exiting') } : said.takeRight(3)
+    def ending = failure.status == Integer.MAX_VALUE ? 'was lost' : failure.status == 137 ? 'was killed, most likely for want of memory' : "ended with status ${failure.status}"
+    return (["${failure.process} (${failure.tag}) ${ending}."] + message).join(' ')
+}
+
+def statusTable(rows) {
+    def lines = rows.collect { row -> [row.dataset, row.status, row.reason].collect { text -> tsvField(text) }.join('\t') }
+    return (['dataset\tstatus\treason'] + lines).join('\n') + '\n'
+}
+
+// One line, which no spreadsheet takes for a formula.
+def tsvField(text) {
+    def line = text.toString().replaceAll('\\s+', ' ').trim().replaceFirst('^(?=[=+@-])', "'")
+    return line.contains('"') ? '"' + line.replace('"', '""') + '"' : line
+}
+
+def reportStatus(options, rows) {
+    file(options.outdir, glob: false).resolve('status.tsv').setText(statusTable(rows), 'UTF-8')
+    rows
+        .findAll { row -> row.status != 'ok' }
+        .each { row ->
+            def details = row.failure ? ["Task ${row.failure.process} (${row.failure.tag}), in ${row.failure.folder}"] + row.failure.said : []
+            log.warn((["Data set '${row.dataset}' ${row.status == 'failed' ? 'failed' : 'was skipped'}: ${row.reason}"] + details).join('\n    '))
+        }
+}
