@@ -225,3 +225,21 @@ def test_a_label_table_that_lacks_cells_is_refused(command, files):
     pd.read_csv("cells.tsv", sep="\t")[10:].assign(r1=1, r2=1)[["cell", "r1", "r2"]].to_csv("cut.csv", index=False)
     assert "lacks 10 of the 150 cells" in command("aggregate cut.csv --counts counts.tsv --outdir out", fails=True)
     assert not (files / "out").exists()
+
+
+def test_simulate_can_fill_its_own_folder_again(command, files):
+    command("fit counts.tsv --noise genes --out model")
+    line = "simulate counts.tsv --model model --replicates 2 --format mtx --threads 1 --outdir out"
+    command(line)
+    (files / "out" / "replicate_0001" / "mine.txt").write_text("mine")
+    command(line)
+    command(f"{line} --seed 1 --overwrite")
+    assert (files / "out" / "replicate_0001" / "mine.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("step", ["cluster", "markers --cells cells.tsv --labels type"])
+@pytest.mark.parametrize(("out", "cause"), [("spikes.tsv/x.tsv", "cannot write"), ("spikes.tsv", "already exists")])
+def test_an_output_file_is_refused_before_the_replicates(command, monkeypatch, step, out, cause):
+    command("fit counts.tsv --noise genes --out model")
+    monkeypatch.setattr("techrep.steps.clusters.simulate.Simulator.counts", lambda *_, **__: pytest.fail("too late"))
+    assert cause in command(f"{step} counts.tsv --model model --replicates 2 --out {out}", fails=True)

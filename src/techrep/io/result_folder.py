@@ -119,8 +119,9 @@ class ResultFolder:
     def _replaceable(self, names: Iterable[str], record: _Record) -> list[str]:
         """The files that must go to make room for these. Refuses if one is an input, the user's or another run's."""
         wanted = set(names) - set(self.keeps)
-        # A file can also be in the way of a folder.
-        wanted |= {top for top in (name.split("/")[0] for name in wanted) if not (self.path / top).is_dir()}
+        # A folder of ours is judged file by file, and a file can be in the way of a folder.
+        wanted -= {_top(name) for name in record.files if (self.path / _top(name)).is_dir()}
+        wanted |= {_top(name) for name in wanted if not (self.path / _top(name)).is_dir()}
         present = sorted(name for name in wanted | self._outdated(record) if (self.path / name).exists())
         ours = [name for name in present if self._is_as_written(name, record)]
         protect_inputs([self.path / name for name in present if name in wanted or name in ours], self.inputs)
@@ -137,7 +138,11 @@ class ResultFolder:
         return ours
 
     def _is_as_written(self, name: str, record: _Record) -> bool:
-        path, listed = self.path / name, name if name in record.files else name.split("/")[0]
+        path, listed = self.path / name, name if name in record.files else _top(name)
         if listed not in record.files or not path.is_file():
             return False
         return record.files[listed] is None or record.files[listed] == quick_checksum(path)
+
+
+def _top(name: str) -> str:
+    return name.split("/")[0]

@@ -12,7 +12,7 @@ from techrep.clustering.parameters import ClusterSettings
 from techrep.consensus.table import by_size
 from techrep.errors import InputError, option
 from techrep.io.cells.labels import Labels, column_name, read_record, record_path, write_labels
-from techrep.io.output import already_there, protect_inputs
+from techrep.io.output import already_there, check_writable, protect_inputs
 from techrep.runtime.provenance import versions
 from techrep.steps.clusters.clusterer import describe
 
@@ -58,6 +58,7 @@ class LabelFiles:
         if self.out.suffix in (".json", ".gz", ".xlsx", ".csv"):
             raise InputError(f"{self.out}: a label table is plain TSV, so give it a name such as labels.tsv.")
         protect_inputs([*self.paths, *map(record_path, self.paths)], self.inputs)
+        check_writable(self.out)
         for path, record in zip(self.paths, self._records(), strict=True):
             if earlier := read_record(path):
                 if earlier != record and not self.overwrite:
