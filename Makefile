@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: .venv/installed
 	$(BIN)/techrep demo --outdir demo --overwrite
@@ -15,6 +15,9 @@ lint: .venv/installed-for-tests
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed-for-tests
+	$(BIN)/sphinx-build --fail-on-warning --quiet docs site
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
