@@ -41,7 +41,8 @@ def whole(name: str) -> tuple[csr_array, pd.Series]:
     """The genes' counts, and the labels. Spike-ins are left out: they show capture noise, which the halves share."""
     adata = real(name)
     counts = csr_array(adata.X[:, ~adata.var_names.str.startswith("ERCC-")])
-    cells = np.flatnonzero(counts.sum(axis=1) >= LEAST_MOLECULES)
+    is_copy = pd.Series([row.indices.tobytes() + row.data.tobytes() for row in csr_matrix(counts)]).duplicated()
+    cells = np.flatnonzero((counts.sum(axis=1) >= LEAST_MOLECULES) & ~is_copy)
     if name != "pbmc3k":
         cells = np.sort(np.random.default_rng(0).permutation(cells)[:MOST_CELLS])
     return counts[cells], adata.obs[LABELLED_UMI_SETS[name]].iloc[cells].astype(str)
@@ -77,6 +78,22 @@ def scanpy_tutorial(counts: csr_array, seed: int) -> np.ndarray:
         sc.pp.neighbors(adata, n_neighbors=10)
         sc.tl.leiden(adata, resolution=0.9, random_state=seed, flavor="igraph", n_iterations=2, directed=False)
     return adata.obs["leiden"].cat.codes.to_numpy()
+
+
+def scstability_steps(counts: csr_array, seed: int) -> np.ndarray:
+    """The clustering that scstability judges at its defaults, on scanpy's usual components."""
+    import scanpy as sc
+
+    adata = scanpy_components(counts)
+    sc.pp.neighbors(adata, n_neighbors=15)
+    sc.tl.leiden(adata, random_state=seed, flavor="igraph", n_iterations=2, directed=False)
+    return adata.obs["leiden"].cat.codes.to_numpy()
+
+
+def scanpy_components(counts: csr_array) -> AnnData:
+    from benchmarks.clusters.peers import components
+
+    return components(AnnData(csr_matrix(counts[:, counts.count_nonzero(axis=0) >= 3], dtype=np.float32)))
 
 
 def true_labels(name: str, split: int, clusterer: Callable[[csr_array, int], np.ndarray]) -> np.ndarray:
