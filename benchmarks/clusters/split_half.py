@@ -175,9 +175,7 @@ def against_scstability() -> None:
     for (name, split), path in paths.items():
         np.save(path, scanpy_components(halves(name, split)[0]).obsm["X_pca"])
     script = Path(__file__).with_name("scstability_cells.py")
-    subprocess.run(
-        [os.environ["PEER_PYTHON"], "-I", script, str(LEIDEN_REPLICATES), *paths.values()], check=True
-    )
+    subprocess.run([os.environ["PEER_PYTHON"], "-I", script, str(LEIDEN_REPLICATES), *paths.values()], check=True)
     rows = []
     for (name, split), path in paths.items():
         first, theirs = np.load(path.with_suffix(".scores.npy"))

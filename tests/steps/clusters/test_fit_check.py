@@ -79,3 +79,11 @@ def test_clusters_made_of_noise_are_not_held_against_the_model():
 def test_gene_sampling_and_a_single_cluster_are_not_checked(types):
     assert check_fit(Simulator(*model_and_observed(types, noise="genes")), types.obs["type"])["passed"] is None
     assert check_fit(Simulator(*model_and_observed(types)), np.zeros(types.n_obs, int))["passed"] is None
+
+
+def test_a_run_checks_the_users_labels_and_passes_over_unlabelled_cells(types):
+    adata = types.copy()
+    adata.obs["mine"] = adata.obs["type"].where(adata.obs["type"] != "type_2")
+    check = techrep.robustness(adata, labels="mine", replicates=10, threads=1).summary["fit_check"]
+    assert check["passed"] is True
+    assert [(row["cluster"], row["cells"]) for row in check["clusters"]] == [("type_1", 200), ("type_3", 100)]

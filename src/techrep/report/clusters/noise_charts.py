@@ -151,6 +151,7 @@ def fit_check(check: dict[str, Any]) -> Chart:
         panels.append(Panel(Axis("Observed", percent=is_share), Axis("Simulated", percent=is_share), marks, title))
     return Chart(
         "Do the replicates keep the clusters apart?",
+        f"{check['verdict']} "
         "Each dot is a cluster, with its clearest marker genes compared between its cells and all others. The dots "
         "should lie on the diagonal. Replicates that blur a cluster put its log2 change below the line.",
         panels,

@@ -15,14 +15,15 @@ from techrep.noise.model import NoiseModel
 from techrep.runtime.provenance import versions
 from techrep.runtime.resources import available_threads
 from techrep.steps.clusters.display import check_display
+from techrep.steps.clusters.fit_check import check_fit
 from techrep.steps.clusters.judge import Judge, likely_batches, named_batches
 from techrep.steps.clusters.label_tables import LIBRARIES
-from techrep.steps.clusters.labellings import check_cluster_count, user_labellings
+from techrep.steps.clusters.labellings import CONSENSUS, check_cluster_count, user_labellings
 from techrep.steps.clusters.resolutions import AGREEMENT, compare_resolutions
 from techrep.steps.clusters.result import Robustness
 from techrep.steps.clusters.scoring import Scored, check_size, require_matrix_memory, score_labels
 from techrep.steps.clusters.settings import AggregateSettings
-from techrep.steps.clusters.simulate import model_record
+from techrep.steps.clusters.simulate import Simulator, model_record
 from techrep.steps.clusters.summary import STRUCTURE, verdict_summary
 
 # Below this adjusted Rand index with our clustering of the observed matrix, the user's labels are another clustering.
@@ -63,6 +64,9 @@ def aggregate(
     summary["answer"] += f" The consensus has {best.k}." * (best.structure == STRUCTURE)
     summary["notes"][:0] = [*(model.summary["notes"] if model else []), *_notes(best, resolutions, labellings)]
     summary = {"analysis": "robustness", **summary, **_provenance(best, settings, model)}
+    if model is not None and observed is not None:
+        summary["fit_check"] = _fit_check(best, Simulator(model, observed), labellings)
+        summary["notes"] += [summary["fit_check"]["verdict"]] * (summary["fit_check"]["passed"] is False)
     checked = summary, best.clusters, best.cell_scores, best.judgements, settings, model, observed
     return Robustness(*checked, best, scored, resolutions)
 
@@ -77,6 +81,13 @@ def check_scorable(
     if settings.export_consensus:
         require_matrix_memory(len(obs), n_replicates)
     return user_labellings(obs, settings.labels)
+
+
+def _fit_check(best: Scored, simulator: Simulator, labellings: dict[str, pd.Series]) -> dict[str, Any]:
+    main = next(iter(labellings), ORIGINAL if ORIGINAL in best.cell_scores else CONSENSUS)
+    clusters = best.cell_scores.set_index("cell")[main].reindex(simulator.observed.obs_names)
+    with threadpool_limits(1):
+        return check_fit(simulator, clusters, best.labels.record.get("seed") or 0)
 
 
 def _notes(best: Scored, resolutions: pd.DataFrame, labellings: dict[str, pd.Series]) -> list[str]:

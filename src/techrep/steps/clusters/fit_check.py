@@ -34,17 +34,18 @@ class _Pooled(NamedTuple):
     depths: np.ndarray
 
 
-def check_fit(simulator: Simulator, clusters: np.ndarray, seed: int = 0) -> dict[str, Any]:
+def check_fit(simulator: Simulator, clusters: np.ndarray | pd.Series, seed: int = 0) -> dict[str, Any]:
     """Compare each cluster's markers in the observed counts and in a few replicates, as summary.json shows it.
 
-    `passed` is None where there is nothing to check.
+    A cell without a label counts only among the other cells. `passed` is None where there is nothing to check.
     """
     if simulator.model.noise == "genes":
         return _outcome(None, "Not checked: gene sampling does not imitate a second measurement.", [])
-    codes, names = pd.factorize(np.asarray(clusters), sort=True, use_na_sentinel=False)
+    codes, names = pd.factorize(clusters, sort=True, use_na_sentinel=False)
     counts, sizes = csr_array(simulator.counts(0, seed)), np.bincount(codes)
     observed = _pool(counts, codes, None)
-    markers = {cluster: _markers(observed, sizes, cluster) for cluster in np.flatnonzero(sizes >= LEAST_CELLS).tolist()}
+    checked = np.flatnonzero((sizes >= LEAST_CELLS) & pd.notna(names)).tolist()
+    markers = {cluster: _markers(observed, sizes, cluster) for cluster in checked}
     markers = {cluster: genes for cluster, genes in markers.items() if len(genes) >= LEAST_MARKERS}
     if not markers:
         return _outcome(None, f"Not checked: no cluster has {LEAST_MARKERS} clear marker genes.", [])
