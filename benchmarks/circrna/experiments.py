@@ -37,7 +37,8 @@ class Experiment:
         return techrep.glmm_de(self.samples, self.counts, contrasts="group,B,A", **options)
 
     def results(self, **options):
-        return self.run(**options).results.set_index("feature")
+        table = self.run(**options).results
+        return table.set_index(table["feature"].str.rstrip(":+-"))
 
 
 @cache

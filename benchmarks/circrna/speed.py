@@ -5,6 +5,7 @@ import time
 import numpy as np
 import pandas as pd
 
+import techrep
 from benchmarks.circrna.experiments import MOUSE, compare, real_data, simulate
 from benchmarks.circrna.peers import SCRIPT
 from benchmarks.measuring import PROJECT, TECHREP, fastest, measure, pipeline, show
@@ -68,6 +69,45 @@ def circrna_fits(folder):
             name: f"{seconds * 1e3:.2f} ms ({theirs / seconds:,.0f}x)" for name, seconds in ours.items()
         }
     show("CPU time for one real circRNA", rows)
+
+
+def circrna_designs(folder):
+    """Every design of the manual, on all mice."""
+    warm_up()
+    samples, counts = real_data(MOUSE)
+    two, in_tissues = "condition,KO,WT", [f"condition,KO,WT,tissue={name}" for name in ("Liver", "Colon", "Heart")]
+    designs = [
+        ("~ condition", [two]),
+        ("~ tissue", ["tissue"]),
+        ("~ tissue + age_days + condition", [two]),
+        ("~ tissue + age_days", ["age_days"]),
+        ("~ mouse + tissue", ["tissue,Liver,Colon"]),
+        ("~ tissue + (1|mouse)", ["tissue,Liver,Colon"]),
+        ("~ tissue + condition + (1|mouse)", [two]),
+        ("~ tissue + condition + (1|age_days/mouse)", [two]),
+        ("~ tissue * condition", [two, in_tissues[0], f"{two},tissue,Liver,Heart", "condition:tissue"]),
+        ("~ sex + tissue * condition + (1|mouse)", [two, *in_tissues]),
+    ]
+
+    def seconds(samples, counts, design, contrasts):
+        start = time.process_time()
+        techrep.glmm_de(samples, counts, design=design, contrasts=contrasts, threads=1)
+        return f"{time.process_time() - start:.1f} s"
+
+    rows = {
+        f"`{design}`".replace("|", r"\|"): {
+            "Contrasts": str(len(contrasts)),
+            "CPU": seconds(samples, counts, design, contrasts),
+        }
+        for design, contrasts in designs
+    }
+    show("Designs on 53 mouse samples", rows)
+    rows = {}
+    for pairs in (5, 50, 200):
+        experiment = simulate(np.random.default_rng(0), 1000, pairs, shared=True)
+        paired = experiment.samples.assign(subject=experiment.samples["sample"].str[1:])
+        rows[f"{pairs} pairs"] = {"CPU": seconds(paired, experiment.counts, "~ subject + group", "group,B,A")}
+    show("`~ subject + group` on 1,000 circRNAs", rows)
 
 
 def circrna_runs(folder):

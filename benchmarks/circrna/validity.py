@@ -9,30 +9,29 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from benchmarks.circrna.experiments import HEART, MOUSE, compare, null_splits, plant, real_data, simulate
-from benchmarks.circrna.peers import peer_p_values
+from benchmarks.circrna import experiments as make
+from benchmarks.circrna.experiments import BLOOD, HEART, MOUSE, compare, null_splits, real_data
+from benchmarks.circrna.peers import peer_results
 from benchmarks.measuring import show
 from techrep import glmm_de
 
 FDR = 0.1
-TOP = 100
 
 
 def all_methods(experiments, cache, paper=True):
-    """For each experiment, its circRNAs x methods; NaN where a method gave no p-value."""
-    peers = peer_p_values(experiments, cache) if cache else [pd.DataFrame()] * len(experiments)
-    tables = []
+    """For each experiment, each method's p_value and p_adjusted of its circRNAs; NaN where it gave none."""
+    peers = peer_results(experiments, cache) if cache else [{}] * len(experiments)
+    found = []
     for experiment, theirs in zip(experiments, peers, strict=True):
-        ours = {"techrep": experiment.p_values()}
+        ours = {"techrep": experiment.results()}
         if paper:
-            ours["techrep, paper"] = experiment.p_values(variant="paper")
-        tables.append(pd.DataFrame(ours).join(theirs, how="outer").reindex(experiment.mean.index))
-    return tables
+            ours["techrep, paper"] = experiment.results(variant="paper")
+        found.append({method: table.reindex(experiment.mean.index) for method, table in (ours | theirs).items()})
+    return found
 
 
-def discovered(p_values, fdr=FDR):
-    tested = p_values.dropna()
-    return tested.index[stats.false_discovery_control(tested) <= fdr]
+def discovered(table):
+    return table.index[table["p_adjusted"] <= FDR]
 
 
 def rejection_rates(p_values, mean):
@@ -48,31 +47,28 @@ def rejection_rates(p_values, mean):
 
 def false_positives(experiments, tables):
     mean = np.concatenate([experiment.mean for experiment in experiments])
-    return {method: rejection_rates(p_values, mean) for method, p_values in pd.concat(tables).items()}
+    return {
+        method: rejection_rates(pd.concat(table[method]["p_value"] for table in tables), mean)
+        | {"Splits with a discovery": f"{np.mean([len(discovered(table[method])) > 0 for table in tables]):.0%}"}
+        for method in tables[0]
+    }
 
 
-def accuracy(experiments, tables, fdr=FDR):
+def accuracy(experiments, tables):
     rows = {}
     for method in tables[0]:
         scores = []
         for experiment, table in zip(experiments, tables, strict=True):
-            is_changed, p = table.index.isin(experiment.changed), table[method].fillna(1.0)
-            hits = discovered(table[method], fdr).isin(experiment.changed)
-            ordered = stats.mannwhitneyu(p[~is_changed], p[is_changed]).statistic
-            area = ordered / is_changed.sum() / (~is_changed).sum()
-            scores.append((hits.sum() / is_changed.sum(), (~hits).sum() / max(len(hits), 1), area))
-        (sensitivity, false_share, area), errors = np.mean(scores, axis=0), stats.sem(scores)
-        rows[method] = {
-            "Sensitivity": f"{sensitivity:.3f}",
-            "FDR": f"{false_share:.3f} ± {errors[1]:.3f}",
-            "AUC": f"{area:.3f}",
-        }
+            hits = discovered(table[method]).isin(experiment.changed)
+            scores.append((hits.sum() / len(experiment.changed), (~hits).sum() / max(len(hits), 1)))
+        (sensitivity, false_share), errors = np.mean(scores, axis=0), stats.sem(scores)
+        rows[method] = {"Sensitivity": f"{sensitivity:.3f}", "FDR": f"{false_share:.3f} ± {errors[1]:.3f}"}
     return rows
 
 
 def null(cache):
     rows = {}
-    for name, per_group, count in ((MOUSE, 3, 60), (MOUSE, 5, 60), (HEART, 4, 12)):
+    for name, per_group, count in ((MOUSE, 3, 60), (MOUSE, 5, 60), (HEART, 4, 12), (BLOOD, 4, 12)):
         splits = null_splits(name, per_group, count, seed=1)
         label = f"{name}, {per_group} v {per_group}, {count} splits"
         rows[label] = false_positives(splits, all_methods(splits, None, paper=False))["techrep"]
@@ -80,17 +76,30 @@ def null(cache):
     splits = null_splits(MOUSE, 5, 8, seed=1)
     show("Mock comparisons, 5 v 5 mice, 8 splits", false_positives(splits, all_methods(splits, cache)))
 
-    liver = real_data(MOUSE)[0].query("tissue == 'Liver'").groupby("condition").groups
-    once = compare(MOUSE, liver["WT"], liver["KO"])
-    twice = type(once)(once.counts | {"again": once.counts["ciri2"]})
-    counts = {
-        variant: {
-            name: str(len(discovered(experiment.p_values(variant=variant))))
-            for name, experiment in (("Each tool once", once), ("CIRI2 twice", twice))
-        }
-        for variant in ("default", "paper")
+
+def awkward(cache):
+    """Random splits of like mice, with a fault added."""
+    rng = np.random.default_rng(6)
+    splits, second = null_splits(MOUSE, 5, 32, seed=6), [f"B{at + 1}" for at in range(5)]
+    faults = {
+        "One group with 60% more noise": partial(make.noisy, samples=second, sd=0.6),
+        "One sample with 100% more noise": partial(make.noisy, samples=["B1"], sd=1.0),
+        "One group 20-fold shallower, with CIRI2's floor": make.shallow,
     }
-    show("Discoveries, KO against WT in liver", counts)
+    rows = {}
+    for name, fault in faults.items():
+        damaged = [fault(split, rng) for split in splits]
+        rows[name] = false_positives(damaged, all_methods(damaged, None, paper=False))["techrep"]
+    show("False positives of the default in awkward experiments, 32 splits each", rows)
+
+    at_threshold = []
+    for split in splits:
+        kept = make.whole(split)
+        kept.iloc[::20, 5:] = kept.iloc[10::20, :5] = 0.5
+        table = make.thin(split, kept, rng).results(lfc_threshold=1).reindex(kept.index[::10])
+        at_threshold.append(table.query("base_mean >= 1")["p_value"].dropna())
+    rate = (pd.concat(at_threshold) < 0.05).mean()
+    show("The threshold test", {"Changes of exactly the threshold, 2-fold": {"p < 0.05": f"{rate:.1%}"}})
 
 
 def designs(cache):
@@ -102,7 +111,8 @@ def designs(cache):
     def within_tissue(at, first, second):
         chosen = wild[wild["tissue"] == ("Liver", "Colon")[at % 2]].sample(first + second, random_state=rng)
         pair = np.r_[:first, :second]
-        return chosen.assign(group=np.repeat(["A", "B"], [first, second]), pair=pair, dose=rng.normal(size=len(pair)))
+        group, stage = np.repeat(["A", "B"], [first, second]), np.resize([*"xyz"], len(pair))
+        return chosen.assign(group=group, pair=pair, stage=stage, dose=rng.normal(size=len(pair)))
 
     def by_mouse(at):
         mice = rng.permutation(wild["mouse"].unique())
@@ -116,6 +126,8 @@ def designs(cache):
         "5 v 5, CIRI2 alone": (halves, "~ group", two, {"ciri2": counts["ciri2"]}),
         "5 v 5": (halves, "~ sex + pair + group", two, counts),
         "10, a slope": (halves, "~ dose", "dose", counts),
+        "4 v 3 v 3, any difference": (halves, "~ stage", "stage", counts),
+        "10, any interaction": (halves, "~ stage * group", "stage:group", counts),
         "5 v 5 in two tissues": (by_mouse, "~ tissue + group + (1|mouse)", two, counts),
         "The same, interaction": (by_mouse, "~ tissue * group + (1|mouse)", two + ",tissue,Liver,Colon", counts),
     }
@@ -129,17 +141,16 @@ def designs(cache):
 
 
 def planted(cache):
-    for name, per_group, count in ((MOUSE, 5, 48), (HEART, 4, 6)):
-        rng = np.random.default_rng(2)
-        splits = [plant(split, rng) for split in null_splits(name, per_group, count, seed=2, min_mean=2)]
-        title = f"Planted effects in {name}, {per_group} v {per_group}, {count} splits"
-        show(title, accuracy(splits, all_methods(splits, cache)))
+    for name, count, varied in ((MOUSE, 64, False), (MOUSE, 32, True), (HEART, 6, False), (BLOOD, 6, False)):
+        splits = make.planted_splits(name, count, varied=varied)
+        kind = "Varied changes at every level" if varied else "3-fold falls of abundant circRNAs"
+        show(f"{kind} in {name}, {count} splits", accuracy(splits, all_methods(splits, cache)))
 
 
 def simulated(cache):
     for shared, title in ((False, "independent tools"), (True, "tools that share their reads")):
         rng = np.random.default_rng(3)
-        sets = [simulate(rng, 5000, 5, shared=shared, fold=2) for _ in range(2)]
+        sets = [make.simulate(rng, 5000, 5, shared=shared, fold=2) for _ in range(2)]
         show(f"Simulation with {title}", accuracy(sets, all_methods(sets, cache)))
 
 
@@ -151,9 +162,6 @@ def replicability(cache):
     large = all_methods([compare(MOUSE, wt[3:], ko[3:], 1) for wt, ko in orders], cache)
     methods = [name for name in small[0] if " on " not in name or name.endswith("the sum")]
 
-    def top_shared(first, second):
-        return len(first.nsmallest(TOP).index.intersection(second.nsmallest(TOP).index)) / TOP
-
     def against(method, truth):
         pairs = [(discovered(a[method]), discovered(b[truth])) for a, b in zip(small, large, strict=True)]
         both, called, true = np.sum([(a.isin(b).sum(), len(a), len(b)) for a, b in pairs], axis=0)
@@ -162,17 +170,9 @@ def replicability(cache):
     rows = {method: {truth: against(method, truth) for truth in methods} for method in methods}
     show("Sensitivity / precision of 3 v 3 (rows) against the calls in the other 7 v 7 (columns)", rows)
 
-    def concordance(method, other):
-        if method == other:
-            return np.mean([top_shared(a[method], b[method]) for a, b in zip(small, large, strict=True)])
-        return np.mean([top_shared(table[method], table[other]) for table in small + large])
-
-    rows = {method: {other: f"{concordance(method, other):.2f}" for other in methods} for method in methods}
-    show(f"Concordance in the top {TOP}: between methods, and on the diagonal between the two sets", rows)
-
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (null, designs, planted, simulated, replicability)}
+    parts = {part.__name__: part for part in (null, awkward, designs, planted, simulated, replicability)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--cache", type=Path, help="keep the peers' results here")

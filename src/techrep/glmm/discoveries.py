@@ -9,7 +9,8 @@ _TYPICAL_CHANGE, _LOG_EVIDENCE = 0.9, 2.0
 _LEAST_WEIGHT = 0.1
 _PROMISING = 0.02
 _IMAGINED_CHANGES = 2.0
-_LEAST_NULL_SHARE = 0.5
+# Real samples share causes that the design lacks, which moves all p-values together and so fools Storey's estimate.
+_LEAST_NULL_SHARE, _NULL_SHARE_MARGIN = 0.5, 0.1
 
 
 def benjamini_hochberg(p_values: np.ndarray) -> np.ndarray:
@@ -31,7 +32,8 @@ def adjusted_p_values(p_values: np.ndarray, null_se: np.ndarray, estimate: np.nd
         return benjamini_hochberg(p_values)
     p = p_values[tested]
     weights = _precision_weights(null_se[tested])
-    null_share = np.clip((weights.max() + weights @ (p > 0.5)) / (0.5 * len(p)), _LEAST_NULL_SHARE, 1.0)
+    storey = (weights.max() + weights @ (p > 0.5)) / (0.5 * len(p))
+    null_share = np.clip(storey + _NULL_SHARE_MARGIN, _LEAST_NULL_SHARE, 1.0)
     weights *= _direction_weights(p / weights < _PROMISING, estimate[tested])
     adjusted = np.full(len(p_values), np.nan)
     adjusted[tested] = np.clip(benjamini_hochberg(null_share * p / weights), p, 1.0)

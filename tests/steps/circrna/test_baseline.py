@@ -16,14 +16,14 @@ def shifted(share, fold):
     return samples.assign(mapped_reads=depth.round()), generated(n=1500, per_group=5, effect=effect)[1]
 
 
-@pytest.mark.parametrize(("share", "fold"), [(0.6, 1 / 3), (0.85, 1 / 3), (0.6, 4), (0.35, 1 / 4)])
+@pytest.mark.parametrize(("share", "fold"), [(0.6, 1 / 3), (0.85, 1 / 3), (0.6, 4), (0.6, 1 / 2), (0.35, 1 / 4)])
 def test_mapped_reads_settle_which_circrnas_stayed(share, fold):
     result = analyse(*shifted(share, fold))
     called = result.results.query("p_adjusted <= 0.1")
-    assert len(called) > 0.6 * share * 1500
+    assert len(called) > 0.4 * share * 1500
     assert (called.index >= share * 1500).mean() <= 0.1
     assert called["log2_fold_change"].median() == pytest.approx(np.log2(fold), abs=0.2)
-    assert ("mapped_reads" in result.summary["relative_to"]) == (share > 0.5)
+    assert result.summary["relative_to"] == "the circRNAs that kept pace with mapped_reads"
     overall = result.summary["contrasts"]["condition_KO_vs_WT"]["overall"]
     assert overall["ci_low"] < np.log2(1 - share + share * fold) < overall["ci_high"]
 
@@ -57,3 +57,10 @@ def test_linear_reads_stand_in_for_mapped_reads(shared):
     mapped, linear = (contrasts["condition_MS_vs_HC"]["overall"] for contrasts in found)
     assert (mapped["relative_to"], linear["relative_to"]) == ("mapped_reads", "linear reads")
     assert linear["log2_fold_change"] == pytest.approx(mapped["log2_fold_change"], abs=0.25)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_wide_changes_in_both_directions_are_not_taken_for_two_readings(seed):
+    change = np.random.default_rng(100 + seed).normal(0, 0.5, 200)
+    table = analyse(*generated(seed, 200, 3, effect=np.outer(change, np.repeat([1, 0], 3)))).results
+    assert abs((table["log2_fold_change"] - change / np.log(2)).median()) < 0.25

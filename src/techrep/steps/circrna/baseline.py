@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from techrep.errors import InputError, option
-from techrep.glmm.baseline import Reading, plausible, readings
+from techrep.glmm.baseline import Reading, change_shares, readings
 from techrep.glmm.design import Contrast, Design
 from techrep.glmm.inference import LOG2, Tests
 from techrep.glmm.measurements import Measurements
@@ -69,11 +69,11 @@ def settle_baseline(data: Measurements, design: Design, totals: Totals | None, s
         shifts, differences = [], []
         for contrast in design.contrasts:
             for difference in contrast.weights * contrast.span:
-                reading = _reading(data, design, contrast, difference, totals)
-                is_shifted = reading is not None and reading.is_one_way and abs(reading.change) > _LEAST_SHIFT
-                shifts.append(reading.change if reading and is_shifted else 0.0)
+                reading, is_by_totals = _reading(data, design, contrast, difference, totals)
+                is_shifted = reading.is_one_way and abs(reading.change) > _LEAST_SHIFT
+                shifts.append(reading.change if is_shifted else 0.0)
                 differences.append(difference)
-                if reading and totals and is_shifted and max(reading.below, reading.above) > 0.5:
+                if totals and is_by_totals:
                     relative_to = f"the circRNAs that kept pace with {totals.name}"
                     warnings.append(
                         f"{contrast.name}: about {max(reading.below, reading.above):.0%} of the circRNAs moved one "
@@ -96,13 +96,16 @@ def settle_baseline(data: Measurements, design: Design, totals: Totals | None, s
 
 def _reading(
     data: Measurements, design: Design, contrast: Contrast, difference: np.ndarray, totals: Totals | None
-) -> Reading | None:
-    found, unchanged = readings(data, design.matrix, difference, contrast.groups), None
-    if totals is not None and len(found) > 1:
+) -> tuple[Reading, bool]:
+    """Which circRNAs stayed put, and whether it took the totals to tell."""
+    if (shares := change_shares(data, design.matrix, difference, contrast.groups)) is None:
+        return Reading(0.0, 1.0, 0.0, 0.0), False
+    left = from_counts = readings(shares)
+    if totals is not None:
         alone = replace(design, contrasts=(Contrast(contrast.name, difference[None], contrast.groups),))
         typical = _against_totals(data.sizes.mean(axis=1), alone, totals)
-        unchanged = -typical.high[0, 0], -typical.low[0, 0]
-    if len(left := plausible(found, unchanged)) > 1:
+        left = readings(shares, (-typical.high[0, 0], -typical.low[0, 0]))
+    if len(left) > 1:
         lower, higher = sorted(left[:2], key=lambda reading: reading.change)
         raise InputError(
             f"{contrast.name}: the counts allow two readings. Either about {higher.below:.0%} of the circRNAs fell "
@@ -111,7 +114,7 @@ def _reading(
             + f". Give {option('library_size')} with a column of the sample table that holds each sample's mapped "
             f"reads. To assume instead that most circRNAs did not change, give {option('normalization', 'tmm')}."
         )
-    return left[0] if left else None
+    return left[0], left != from_counts
 
 
 def _against_totals(reads: np.ndarray, design: Design, totals: Totals) -> Tests:
