@@ -108,4 +108,8 @@ def readings(shares: np.ndarray, unchanged: tuple[float, float] | None = None) -
             and abs(edge.change - highest.change) > _SHOULDER_DISTANCE
         )
         found = agreeing or ([edge] if is_shoulder else found)
-    return found[:1] + [each for each in found[1:] if each.share >= _RIVAL_PEAK]
+    # A peak with as many changes on either side yields only to a rival of its own size.
+    first = found[0]
+    is_central = min(first.below, first.above) > 0.6 * max(first.below, first.above)
+    least = max(_RIVAL_PEAK, 0.75 * first.share * is_central)
+    return [first, *(each for each in found[1:] if each.share >= least)]
