@@ -38,8 +38,8 @@ def rng():
 
 
 def compare(job, library, ours, theirs, measure="", quality=None):
-    """The lesser of two timings of each, so that neither pays for compiling."""
-    seconds, qualities = [], []
+    """The lesser of two timings of each, so that neither pays for compiling. Without `quality` they must agree."""
+    seconds, results = [], []
     for action in (ours, theirs):
         times = []
         for _ in range(2):
@@ -47,9 +47,12 @@ def compare(job, library, ours, theirs, measure="", quality=None):
             result = action()
             times.append(time.process_time() - start)
         seconds.append(min(times))
-        qualities.append(f"{quality(result):.4g}" if quality else "")
+        results.append(result)
     row = {"job": job, "library": library, "ours, s": seconds[0], "theirs, s": seconds[1]}
-    told = f"{measure}: {' against '.join(qualities)}" if quality else "the same"
+    if quality:
+        told = f"{measure}: {quality(results[0]):.4g} against {quality(results[1]):.4g}"
+    else:
+        told = f"differs by at most {abs(results[0] - results[1]).max():.1g}"
     ROWS.append(row | {"times faster": seconds[1] / seconds[0], "result, ours first": told})
 
 
@@ -62,7 +65,7 @@ def sums():
     genes = np.arange(0, counts.shape[1], 5)
 
     def by_gene():
-        return [np.bincount(counts.indices, weights) for weights in (None, counts.data, counts.data**2.0)]
+        return np.array([np.bincount(counts.indices, weights) for weights in (None, counts.data, counts.data**2.0)])
 
     compare("Cell totals", "SciPy", lambda: cell_totals(counts), lambda: counts.sum(axis=1))
     compare("Gene sums", "NumPy", lambda: gene_sums(counts), by_gene)
@@ -101,7 +104,6 @@ def graph():
         "share found",
         lambda found: (found[:, :, None] == exact[:, None]).any(axis=2).mean(),
     )
-    leiden.MAX_UNGROUPED_CELLS = 0
     edges = leiden._edges(exact.astype(np.int32))
     cells, weights = leiden._as_igraph(len(points), *edges)
     compare(
@@ -145,6 +147,8 @@ def published():
         "kmedoids",
         lambda: pam.partition(distances, pam.build(distances, 12)),
         lambda: kmedoids.fastpam1(distances, 12, init="build").labels,
+        "distance to the medoids",
+        lambda labels: sum(distances[labels == at][:, labels == at].sum(axis=0).min() for at in range(12)),
     )
     dense = real("pbmc3k").X[:1_000].toarray()
     dense = dense[:, dense.any(axis=0)]

@@ -217,6 +217,7 @@ def robustness(
     components: int = ClusterSettings.components,
     neighbours: int = ClusterSettings.neighbours,
     integrate: Sequence[str] | str = (),
+    in_full: int = ClusterSettings.in_full,
     raceid2: RaceId2Parameters | None = None,
     backspin: BackSpinParameters | None = None,
     sc3: Sc3Parameters | None = None,

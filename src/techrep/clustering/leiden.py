@@ -12,12 +12,13 @@ from scipy.sparse import coo_array, csr_array, triu
 from techrep.clustering.coarsening import through_groups
 from techrep.clustering.components import COMPONENT_OPTIONS, components
 from techrep.clustering.neighbours import nearest_neighbours
+from techrep.clustering.parameters import ClusterSettings
 from techrep.clustering.registry import Clustered, Clusterer
 
 ITERATIONS = 2
 SORTING_COMPONENTS = 12
 # Past this many cells, igraph is given small groups of cells in place of single ones.
-MAX_UNGROUPED_CELLS = 20_000
+MAX_UNGROUPED_CELLS = 2_500
 
 
 def neighbour_graph(neighbours: np.ndarray) -> csr_array:
@@ -98,12 +99,15 @@ def _edges(neighbours: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return first[:at], second[:at], weights[:at]
 
 
+def _from_components(points: np.ndarray, settings: ClusterSettings, rng: np.random.Generator) -> np.ndarray:
+    return leiden(points, settings.neighbours, settings.resolution, rng)
+
+
 CLUSTERER = Clusterer(
     title="Leiden",
-    options=("resolution", "neighbours", *COMPONENT_OPTIONS),
-    cluster=lambda task: Clustered(
-        leiden(components(task), task.settings.neighbours, task.settings.resolution, task.rng)
-    ),
+    options=("resolution", "neighbours", "in_full", *COMPONENT_OPTIONS),
+    cluster=lambda task: Clustered(_from_components(components(task), task.settings, task.rng)),
+    from_components=_from_components,
     details=lambda used: (
         f" (Traag et al. 2019) on a graph of {used['neighbours']} nearest neighbours with Jaccard weights, at "
         f"resolution {used['resolution']:g}"

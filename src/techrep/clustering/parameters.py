@@ -126,6 +126,13 @@ class ClusterSettings(Options):
     integrate: tuple[str, ...] = declare(
         (), "Correct for this column with Harmony, in every replicate. Can be repeated.", metavar="COLUMN"
     )
+    in_full: int = declare(
+        20,
+        "From 2,500 cells, simulate only this many of Leiden's replicates in full, and draw the others in their "
+        "principal components.",
+        low=10,
+        high=10_000,
+    )
     raceid2: RaceId2Parameters = declare(RaceId2Parameters(), "RaceID2's own options.")
     backspin: BackSpinParameters = declare(BackSpinParameters(), "BackSPIN's own options.")
     sc3: Sc3Parameters = declare(Sc3Parameters(), "SC3's own options.")

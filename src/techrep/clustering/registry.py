@@ -39,6 +39,8 @@ class Clusterer:
     min_counts: int | None = None  # that a cell needs
     bytes_per_pair: int = 0  # of cells, in its square matrices
     paired_cells: Callable[[ClusterSettings], float] = lambda settings: np.inf
+    # The step after the components, for a method whose later replicates may be drawn in those.
+    from_components: Callable[[np.ndarray, ClusterSettings, np.random.Generator], np.ndarray] | None = None
     # The widths at k = 2, 3, ..., for a method that picks one k for all replicates.
     silhouettes: Callable[[Task], np.ndarray] | None = None
 

@@ -21,6 +21,7 @@ from techrep.runtime.progress import log
 FORMAT = "techrep-labels"
 FORMAT_VERSION = 1
 ORIGINAL = "original"
+IN_FULL = "in_full"  # in a record: replicates past this number were drawn in the components of those up to it
 _OTHER_RESULTS = re.compile(
     r"(consensus_)?(consensus|stability|promiscuity|score|merged|population)|k\d+|verdict|reason"
 )
@@ -183,9 +184,11 @@ def _join(chunks: dict[Path, Labels], expect: Sequence[int] | None) -> Labels:
         raise InputError(f"{first_few(partitions.values())} disagree on the original clustering.")
     columns = {name: table[name] for table in tables.values() for name in table}
     ordered = sorted(columns, key=lambda name: (name != ORIGINAL, replicate_number(name) or 0, name))
+    in_full = [chunk.record[IN_FULL] for chunk in chunks.values() if IN_FULL in chunk.record]
+    blending = {IN_FULL: min(in_full)} if in_full else {}
     if not times:
         raise InputError(f"{first_path}: there is only the original clustering, and no replicate.")
-    return Labels(pd.DataFrame({name: columns[name] for name in ordered}, copy=False), first.record)
+    return Labels(pd.DataFrame({name: columns[name] for name in ordered}, copy=False), first.record | blending)
 
 
 def _check_agreement(chunks: dict[Path, Labels]) -> None:

@@ -42,6 +42,8 @@ def describe(settings: ClusterSettings) -> dict[str, Any]:
         own = settings.command or getattr(settings.method, "__qualname__", type(settings.method).__name__)
         return {"method": settings.name, settings.name: own}
     used = {name: getattr(settings, name) for name in clusterer.options}
+    # Chunks that differ in this hold replicates of one kind, and may be joined.
+    used.pop("in_full", None)
     if "integrate" in used:
         used["integrate"] = ",".join(settings.integrate) or None
     return {"method": settings.name} | {

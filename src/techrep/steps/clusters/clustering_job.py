@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 from scipy.sparse import csr_array, csr_matrix
+from threadpoolctl import threadpool_limits
 
+from techrep.clustering.blending import Blend
+from techrep.clustering.components import components
 from techrep.clustering.parameters import ClusterSettings
-from techrep.clustering.registry import Task, clusterer_named
+from techrep.clustering.registry import Clusterer, Task, clusterer_named
 from techrep.errors import InputError, option
-from techrep.io.cells.labels import Labels
+from techrep.io.cells.labels import IN_FULL, Labels
 from techrep.kernels.sparse import cell_totals
 from techrep.noise.randomness import Purpose, stream
 from techrep.runtime.progress import log, track
@@ -26,6 +29,8 @@ from techrep.steps.clusters.simulate import BYTES_PER_COUNT, Simulator, model_re
 from techrep.steps.settings import Computing
 
 SILHOUETTE_REPLICATES = range(1, 11)
+# Smaller data is quick in full. docs/benchmarks/robustness-speed.md compares the two ways from this size on.
+LEAST_BLENDED_CELLS = 2_500
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,7 @@ class ClusteringJob:
     origin: dict[str, Any]
     groups: np.ndarray | None
     workers: int
+    blending_workers: int = 0  # 0 if every replicate is clustered from its counts
 
     def __call__(self, replicate: int) -> np.ndarray:
         task, settings = self.task(replicate), self.settings
@@ -55,20 +61,54 @@ class ClusteringJob:
             labels, remark = clusterer_named(settings.name).cluster(task)
             if remark and replicate == 0:
                 log.warning(remark)
-        return np.array([compact(row) for row in np.atleast_2d(labels)])
+        return _compacted(labels)
 
     def task(self, replicate: int) -> Task:
-        rng = stream(self.seed, Purpose.CLUSTER, replicate)
-        return Task(self.counts_of(replicate), self.settings, self.groups, rng)
+        return Task(self.counts_of(replicate), self.settings, self.groups, self._rng(replicate))
 
     def run(self, replicates: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
-        return track(each_replicate(self, replicates, self.workers), total=len(replicates), description="Clustering")
+        if self.blending_workers and max(replicates, default=0) > self.settings.in_full:
+            results = self._run_blended(replicates)
+        else:
+            results = each_replicate(self, replicates, self.workers)
+        return track(results, total=len(replicates), description="Clustering")
 
     def records(self) -> list[dict[str, Any]]:
-        return label_records(self.origin, self.settings, self.seed)
+        blending = {IN_FULL: self.settings.in_full} if self.blending_workers else {}
+        return [record | blending for record in label_records(self.origin, self.settings, self.seed)]
 
     def tables(self, results: dict[int, np.ndarray]) -> list[Labels]:
         return label_tables(results, self.template.obs_names, self.records())
+
+    def _run_blended(self, replicates: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
+        """The first replicates are simulated whether or not they are asked for, so that no chunk depends on another."""
+        wanted, first = set(replicates), range(1, self.settings.in_full + 1)
+        simulated, embeddings = sorted({*first, *(wanted & {0})}), {}
+        for replicate, (points, labels) in each_replicate(partial(self._in_full, wanted), simulated, self.workers):
+            embeddings[replicate] = points
+            if labels is not None:
+                yield replicate, labels
+        with threadpool_limits(1):
+            blend = Blend.of([embeddings.pop(replicate) for replicate in first])
+        later = sorted(wanted - set(simulated))
+        yield from each_replicate(partial(self._blended, blend), later, self.blending_workers)
+
+    def _in_full(self, wanted: set[int], replicate: int) -> tuple[np.ndarray, np.ndarray | None]:
+        task = self.task(replicate)
+        points, rng = components(task), task.rng
+        del task
+        return points, self._from_components(points, rng) if replicate in wanted else None
+
+    def _blended(self, blend: Blend, replicate: int) -> np.ndarray:
+        return self._from_components(blend.draw(stream(self.seed, Purpose.SIMULATE, replicate)), self._rng(replicate))
+
+    def _from_components(self, points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        step = clusterer_named(self.settings.name).from_components
+        assert step is not None
+        return _compacted(step(points, self.settings, rng))
+
+    def _rng(self, replicate: int) -> np.random.Generator:
+        return stream(self.seed, Purpose.CLUSTER, replicate)
 
 
 def plan_clustering(
@@ -111,7 +151,21 @@ def plan_in_memory(simulator: Simulator, settings: ClusterSettings, computing: C
             f"{option('min_counts', least)}, or with {option('min_counts', 0)} to keep them all."
         )
     counts_of = partial(simulator.counts, seed=computing.seed)
-    return plan_clustering(counts_of, simulator.observed, model_record(simulator.model), settings, computing)
+    job = plan_clustering(counts_of, simulator.observed, model_record(simulator.model), settings, computing)
+    n_cells, is_calibrated = simulator.observed.n_obs, simulator.model.calibrated is not None
+    # The paper's two kinds of noise stay as it has them, and Harmony's correction differs in all cells at once.
+    if not (clusterer and can_blend(clusterer, n_cells) and is_calibrated and not settings.integrate):
+        return job
+    each = clusterer.bytes_needed(settings, n_cells, 0)
+    return replace(job, blending_workers=count_workers(computing.threads, each, f"Clustering {n_cells:,} cells"))
+
+
+def can_blend(clusterer: Clusterer, n_cells: int) -> bool:
+    return clusterer.from_components is not None and n_cells >= LEAST_BLENDED_CELLS
+
+
+def _compacted(labels: np.ndarray) -> np.ndarray:
+    return np.array([compact(row) for row in np.atleast_2d(labels)])
 
 
 def _silhouettes(measure: Callable[[Task], np.ndarray], job: ClusteringJob, replicate: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from techrep.consensus import verdicts
 from techrep.consensus.table import UNLABELLED, LabelTable
 from techrep.consensus.tree import build_tree, default_max_k, score_cuts
 from techrep.errors import InputError
-from techrep.io.cells.labels import ORIGINAL, Labels
+from techrep.io.cells.labels import IN_FULL, ORIGINAL, Labels, replicate_number
 from techrep.noise.randomness import Purpose, stream
 from techrep.runtime.resources import require_memory
 from techrep.steps.clusters.borders import Judgement
@@ -118,6 +118,9 @@ def score_labels(
     for name, one in scored.items():
         cell_scores[[cell_column(name, metric) for metric in one.cells]] = one.cells.to_numpy()[back]
     approximations = ["tree over groups of like cells"] * (not tree.exact)
+    in_full = labels.record.get(IN_FULL, np.inf)
+    if any((replicate_number(name) or 0) > in_full for name in labels.replicates):
+        approximations.append(f"replicates after the first {in_full} by draws in the principal components of those")
     if not all(one.is_exact for one in scored.values()):
         approximations.append("cell promiscuity from a sample of the other cells")
     return Scored(

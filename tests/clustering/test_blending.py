@@ -1,0 +1,49 @@
+"""Replicates that are drawn in the components."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import pdist
+from scipy.stats import ortho_group
+
+import techrep
+from techrep.clustering.blending import Blend
+
+
+def test_draws_have_each_cells_own_place_and_noise_however_the_components_were_rotated():
+    rng = np.random.default_rng(0)
+    places, noise = rng.normal(0, 5, (400, 6)), np.repeat([0.2, 1], 200)[:, None]
+    rotations = ortho_group.rvs(6, 20, rng)
+    blend = Blend.of([((places + noise * rng.normal(size=places.shape)) @ one).astype(np.float32) for one in rotations])
+    draws = np.array([blend.draw(rng) for _ in range(200)])
+    assert np.corrcoef(pdist(draws.mean(axis=0)), pdist(places))[0, 1] > 0.998
+    spread = draws.var(axis=0).reshape(2, -1).mean(axis=1)
+    np.testing.assert_allclose(spread, np.array([0.04, 1]) * 19 / 20, rtol=0.1)
+
+
+def test_labels_depend_on_neither_threads_nor_chunks(command, files, monkeypatch):
+    monkeypatch.setattr("techrep.steps.clusters.clustering_job.LEAST_BLENDED_CELLS", 150)
+    settings = "--resolution 4 --in-full 10"
+    command(f"run counts.tsv --replicates 14 {settings} --threads 2 --outdir whole")
+    command("simulate counts.tsv --model whole/noise.model --replicates 1-4 --outdir files")
+    command(f"cluster {settings} --threads 1 --out a.tsv", *files.glob("files/replicate*"))
+    for name, chunk in (("b", "5-12"), ("c", "13-14")):
+        command(
+            f"cluster counts.tsv --model whole/noise.model --replicates {chunk} {settings} --threads 1 --out {name}.tsv"
+        )
+    command("aggregate a.tsv b.tsv c.tsv --counts counts.tsv --model whole/noise.model --outdir parts")
+    for name in ("labels.tsv", "cell_scores.tsv", "summary.json"):
+        assert (files / "whole" / name).read_bytes() == (files / "parts" / name).read_bytes()
+    assert "after the first 10" in json.loads((files / "whole" / "summary.json").read_text())["approximations"][0]
+
+    command("cluster counts.tsv --model whole/noise.model --replicates 14 --resolution 4 --threads 1 --out full.tsv")
+    blended, full = (pd.read_csv(path, sep="\t") for path in ("whole/labels.tsv", "full.tsv"))
+    assert (blended == full).all().tolist() == [True] * 12 + [False] * 4
+
+
+@pytest.mark.parametrize("options", [{"noise": "genes"}, {"method": "kmeans", "k": 3}])
+def test_other_noise_and_clusterers_are_simulated_in_full(three_types, monkeypatch, options):
+    monkeypatch.setattr("techrep.steps.clusters.clustering_job.LEAST_BLENDED_CELLS", 150)
+    assert not techrep.robustness(three_types, replicates=21, threads=1, **options).summary["approximations"]
