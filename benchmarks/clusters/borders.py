@@ -133,12 +133,12 @@ def rare() -> None:
 
 
 def stability() -> None:
-    """No verdict depends on the seed. Another order of the genes draws other samples of the cells."""
+    """No verdict depends on the seed. Other names for the cells draw other samples of them."""
     rng, rows = np.random.default_rng(0), {}
     for name in ("pbmc3k", "zheng_sorted5", "paul15", "kang_12k", "zeisel2015"):
         adata = genes_of(name)
-        shuffled = adata[:, rng.permutation(adata.n_vars)].copy()
-        shuffled.X.sort_indices()
+        shuffled = adata.copy()
+        shuffled.obs_names = rng.permutation(adata.obs_names)
         changed = []
         for labels in (adata.obs[TYPES[name]], leiden_labels(embedded(adata), 1)[0]):
             one, other = (judge(each, labels).clusters["verdict"].str.split().str[0] for each in (adata, shuffled))

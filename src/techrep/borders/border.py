@@ -33,6 +33,8 @@ MAX_CREST_RATIO = 12
 # Ten cells a side would show a wide gap, so a p-value above the first of these speaks for a gradient.
 NO_SIGN_OF_GAP = (0.15, 0.9)
 FEW_CELLS = 10
+# With this many cells on the smaller side, a valley is taken as it looks.
+MANY_CELLS = 100
 # Two normal distributions that lie this many standard deviations apart have a valley of GAP_HEIGHT.
 GAP_SEPARATION = 3.3
 # More cells than were fitted show how far a large cluster's tail reaches.
@@ -133,7 +135,8 @@ def _shape(cells: Cells, pair: Pair) -> Shape:
 def _without_gap(separation: Separation, valley: Valley, crest: float, fewest: int) -> Verdict:
     if separation.value + separation.error < GAP_SEPARATION or crest >= GAP_CREST:
         return Verdict.GRADIENT
-    sure = fewest >= MIN_CREST_CELLS and (valley.error < SURE_HEIGHT or valley.height - valley.error >= GAP_HEIGHT)
+    precise = valley.error < SURE_HEIGHT or valley.height - 2 * valley.error >= GAP_HEIGHT
+    sure = fewest >= MANY_CELLS or (fewest >= MIN_CREST_CELLS and precise)
     if (sure and valley.height >= GAP_HEIGHT) or valley.p_value >= NO_SIGN_OF_GAP[bool(fewest < FEW_CELLS)]:
         return Verdict.GRADIENT
     return Verdict.UNCLEAR
@@ -144,5 +147,5 @@ def _cells_needed(valley: Valley, fewest: int) -> float:
     if valley.height < GAP_HEIGHT:
         growth = (ndtri(GAP_BELOW / 2) / ndtri(min(valley.p_value, 0.9) / 2)) ** 2
     else:
-        growth = (valley.error / max(valley.height - GAP_HEIGHT, SURE_HEIGHT)) ** 2
+        growth = min((valley.error / max((valley.height - GAP_HEIGHT) / 2, SURE_HEIGHT)) ** 2, MANY_CELLS / fewest)
     return max(np.ceil(fewest * max(growth, 1.25) / 10) * 10, MIN_CREST_CELLS)

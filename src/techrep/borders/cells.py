@@ -1,11 +1,10 @@
-"""The cells to judge, in an order that depends on their counts alone, and samples of them."""
+"""The cells to judge, in an order that depends on their names alone, and samples of them."""
 
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
-
-_ROWS_AT_ONCE = 5_000
 
 
 @dataclass(frozen=True)
@@ -21,13 +20,10 @@ class Cells:
 
     @classmethod
     def shuffled(
-        cls, counts: csr_array, depth: np.ndarray, batches: np.ndarray, mitochondrial: np.ndarray, ties: np.ndarray
+        cls, counts: csr_array, depth: np.ndarray, batches: np.ndarray, mitochondrial: np.ndarray, names: np.ndarray
     ) -> "Cells":
-        """Order the rows by a hash of their counts, and equal rows by `ties`."""
-        keys = np.random.default_rng(0).integers(2**64, size=counts.shape[1], dtype=np.uint64)
-        blocks = range(0, counts.shape[0], _ROWS_AT_ONCE)
-        hashes = np.concatenate([counts[first : first + _ROWS_AT_ONCE].astype(np.uint64) @ keys for first in blocks])
-        rows = np.lexsort((ties, hashes))
+        """Order the rows by a hash of their names."""
+        rows = np.argsort(pd.util.hash_array(names), kind="stable")
         return cls(counts, rows, depth[rows], batches[rows], int(batches.max()) + 1, mitochondrial)
 
     def of(self, cells: np.ndarray) -> csr_array:

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from techrep.borders.border import Reality, Shape, Verdict, judge_reality, judge_shape
+from techrep.borders.border import MANY_CELLS, Reality, Shape, Verdict, judge_reality, judge_shape
 from techrep.borders.cells import Cells
 from techrep.borders.covariates import batch_overlap
 from techrep.borders.joining import Group, Groups, Link
@@ -19,8 +19,6 @@ MIN_POOLED_CELLS = 20
 # Of a label's median cell.
 MIN_DEPTH = 30
 MIN_DETECTED = 10
-# Among fewer cells than this, a gap can be chance, or the place of a third cluster. It is tested again as they grow.
-SETTLED_CELLS = 100
 TWIN_CANDIDATES = 5
 TWIN_REACH = 2
 
@@ -64,7 +62,8 @@ class Survey:
         elif self.judged and len(members) > 1:
             self.layout = lay_out(cells, members)
             self._set_aside_mixed()
-            self._join([cluster for cluster in measured if self.sizes[cluster] < MIN_CELLS])
+            self._join()
+            self._place_strays([cluster for cluster in measured if self.sizes[cluster] < MIN_CELLS])
 
     def cells_of(self, group: Group) -> np.ndarray:
         return np.sort(np.concatenate([self.members[cluster] for cluster in group]))
@@ -104,12 +103,12 @@ class Survey:
         for cluster in set(range(len(self.members))) - set(self.judged):
             self.nearest[cluster] = int(np.bincount(self.layout.homes(cluster, self.judged)).argmax())
 
-    def _join(self, strays: list[int]) -> None:
+    def _join(self) -> None:
         links = sorted({*self.layout.neighbours(self.judged), *self._twins_in_other_batches()})
         self._prepare(self.reality, links)
         self.groups.join_weakest(links, self._noise)
         self._record(links, Verdict.NOISE)
-        merged = dict(self.groups.of)
+        self.merged = dict(self.groups.of)
 
         links = [link for link in links if self.groups.apart(link)]
         self._prepare(self.shape, links)
@@ -117,7 +116,7 @@ class Survey:
         # More cells can settle an unclear border, fill a gap, or show that a small cluster only bridges a gap.
         self.groups.join_weakest(links, lambda link: self._gradient(link, first[link]))
         self._record(links, Verdict.GRADIENT, first)
-        populations = dict(self.groups.of)
+        self.populations = dict(self.groups.of)
 
         links = [link for link in links if self.groups.apart(link)]
         for link in links:
@@ -126,8 +125,6 @@ class Survey:
             if self.groups.apart(link):
                 self.groups.join(link)
                 self.tree.append(link)
-        self.merged, self.populations = merged, populations
-        self._place_strays(strays)
 
     def _prepare(self, test: Callable[[Sides], object], links: list[Link]) -> None:
         list(self._each(test, sorted({self.groups.sides(link) for link in links})))
@@ -137,8 +134,9 @@ class Survey:
         return None if reality.real else reality.distance
 
     def _gradient(self, link: Link, first: Decision) -> float | None:
+        # Among few cells, a gap can be chance, or the place of a third cluster. It is tested again as the groups grow.
         fewest = min(self.sizes[list(side)].sum() for side in first.sides)
-        if self.reality(first.sides).follows_batch or (first.verdict == Verdict.GAP and fewest >= SETTLED_CELLS):
+        if self.reality(first.sides).follows_batch or (first.verdict == Verdict.GAP and fewest >= MANY_CELLS):
             return None
         now = self._grown(link, first).verdict
         joins = now == Verdict.GRADIENT or (first.verdict == Verdict.GRADIENT and now == Verdict.UNCLEAR)

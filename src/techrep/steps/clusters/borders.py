@@ -52,7 +52,7 @@ def judge_labels(
     """Judge every border between the labelled cells of `observed`, which holds raw counts of genes.
 
     `model` gives the technical noise of a second measurement, and changes no verdict. Cells are sampled by a hash
-    of their counts, so that the result depends on neither their order nor the `seed`.
+    of their names, so that the result depends on neither their order nor the `seed`.
     """
     labels = pd.Categorical(labels).remove_unused_categories()
     if not len(labels.categories):
