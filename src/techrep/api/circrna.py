@@ -9,16 +9,17 @@ import pandas as pd
 from techrep.errors import InputError
 from techrep.io.result_folder import ResultFolder
 from techrep.report.circrna.content import CONTENT
+from techrep.report.circrna.workbook import WORKBOOK_FILE, write_workbook
 from techrep.report.write import REPORT_FILE
 from techrep.runtime.options import documents, grouped
 from techrep.runtime.provenance import fingerprint
 from techrep.steps.circrna.analysis import plan_study
 from techrep.steps.circrna.experiment import Table
 from techrep.steps.circrna.result import FILE_NAMES, GlmmResult, write_results
-from techrep.steps.circrna.settings import GlmmSettings
+from techrep.steps.circrna.settings import GlmmSettings, HostInputs
 from techrep.steps.settings import Computing, Figures, Output
 
-_GROUPS = (GlmmSettings, Computing, Output, Figures)
+_GROUPS = (GlmmSettings, HostInputs, Computing, Output, Figures)
 
 
 @documents(*_GROUPS)
@@ -29,6 +30,10 @@ def glmm_de(
     design: str,
     contrasts: str | Sequence[str | Sequence[str]],
     sheet: Table | None = None,
+    linear: Table | None = None,
+    host_counts: Table | Sequence[Path | str] = (),
+    strand: str | None = None,
+    gtf: Path | str | None = None,
     variant: str = GlmmSettings.variant,
     lfc_threshold: float = GlmmSettings.lfc_threshold,
     min_tools: int | None = None,
@@ -43,6 +48,7 @@ def glmm_de(
     fdr: float = GlmmSettings.fdr,
     check_calibration: bool = False,
     permutations: int = GlmmSettings.permutations,
+    name: str | None = None,
     seed: int = Computing.seed,
     threads: int | None = None,
     outdir: Path | str | None = None,
@@ -58,15 +64,28 @@ def glmm_de(
     counts
         For each tool, its raw counts with circRNAs in rows and samples in columns.
     sheet
-        A table (sample, tool, path) of the tools' own files, instead of `counts` or beside it.
+        A table (sample, tool, path) of the tools' own files, or an output folder of nf-core/circrna.
     {options}
+
+    Returns
+    -------
+    GlmmResult
+        `results` has a row for each contrast and circRNA, and `normalized_counts` a column for each sample. With
+        `outdir`, the tables are also written there, with results.xlsx, report.html and summary.json.
+
+    Examples
+    --------
+    >>> counts = {"ciri2": "ciri2.tsv", "find_circ": "find_circ.tsv"}
+    >>> result = techrep.glmm_de("samples.tsv", counts, design="~ condition", contrasts="condition,KO,WT")
+    >>> result.results.query("p_adjusted <= 0.1")
     """
+    host_counts = [host_counts] if isinstance(host_counts, pd.DataFrame) else host_counts
     groups = grouped(locals(), *_GROUPS, apart=("samples", "counts", "sheet"))
     if not isinstance(counts, Mapping | None):
         raise InputError(f"counts must be a dict with a table for each tool, not a {type(counts).__name__}.")
-    for name, table in {"samples": samples, **({} if sheet is None else {"sheet": sheet}), **(counts or {})}.items():
+    for label, table in {"samples": samples, **({} if sheet is None else {"sheet": sheet}), **(counts or {})}.items():
         if not isinstance(table, pd.DataFrame | str | PathLike):
-            raise InputError(f"{name} must be a DataFrame or a path, not a {type(table).__name__}.")
+            raise InputError(f"{label} must be a DataFrame or a path, not a {type(table).__name__}.")
     return run_study(samples, counts or {}, sheet, *groups)
 
 
@@ -75,18 +94,20 @@ def run_study(
     counts: Mapping[str, Table],
     sheet: Table | None,
     settings: GlmmSettings,
+    host: HostInputs,
     computing: Computing,
     output: Output,
     drawing: Figures,
 ) -> GlmmResult:
     """Analyse, and write the tables and the report if there is an output folder."""
-    study = plan_study(samples, counts, sheet, settings)
+    study = plan_study(samples, counts, sheet, settings, host)
     if output.outdir is None:
         return study.analyse(computing.threads)
-    names = (*FILE_NAMES, REPORT_FILE)
+    names = (*FILE_NAMES, WORKBOOK_FILE, REPORT_FILE)
     folder = ResultFolder(output.outdir, fingerprint(study.provenance), names, study.files, output.overwrite)
     with folder.publish() as scratch:
         result = study.analyse(computing.threads)
         write_results(result, scratch)
+        write_workbook(result, scratch / WORKBOOK_FILE)
         CONTENT.write(result, scratch, drawing.figures)
     return result

@@ -1,11 +1,12 @@
 """`techrep glmm-de`"""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from techrep.cli.options import command_with_options
-from techrep.steps.circrna.settings import GlmmSettings, by_tool
+from techrep.cli.options import EXISTING, command_with_options
+from techrep.steps.circrna.settings import GlmmSettings, HostInputs, by_tool
 from techrep.steps.settings import Computing, Figures, Output
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -16,26 +17,35 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.argument("more_counts", nargs=-1, metavar="")
 @click.option("--samples", required=True, type=FILE, help="Table with the column sample and the design's columns.")
 @click.option("--counts", multiple=True, metavar="TOOL=FILE...", help="Each tool's matrix of circRNAs x samples.")
-@click.option("--sheet", type=FILE, help="Table (sample, tool, path) of the tools' own files.")
+@click.option(
+    "--sheet",
+    type=EXISTING,
+    help="Table (sample, tool, path) of the tools' own files, or nf-core/circrna's output folder.",
+)
 def command(
     more_counts: tuple[str, ...],
     samples: Path,
     counts: tuple[str, ...],
     sheet: Path | None,
     settings: GlmmSettings,
+    host: HostInputs,
     output: Output,
     drawing: Figures,
     computing: Computing,
 ) -> None:
     """Test circRNAs for differential expression with the counts of several detection tools."""
+    # A pattern such as `--host-counts htseq/*.txt` leaves its further files here too.
+    genes = [item for item in more_counts if host.host_counts and Path(item).exists()]
+    host = replace(host, host_counts=(*host.host_counts, *map(Path, genes)))
+    more_counts = tuple(item for item in more_counts if item not in genes)
     if more_counts and not counts:
         raise click.UsageError(f"Got unexpected extra argument ({more_counts[0]}).")
     files = by_tool(counts + more_counts, "counts", "TOOL=FILE")
     matrices = {tool: Path(path).expanduser() for tool, path in files.items()}
     from techrep.api.circrna import run_study
-    from techrep.report.circrna.content import overall_change
+    from techrep.report.circrna.content import against_hosts, overall_change
 
-    summary = run_study(samples, matrices, sheet, settings, computing, output, drawing).summary
+    summary = run_study(samples, matrices, sheet, settings, host, computing, output, drawing).summary
     kinds = {"factors": "Factors", "numeric": "Numeric", "random": "Random intercepts"}
     click.echo(
         " ".join(f"{title}: {', '.join(names)}." for kind, title in kinds.items() if (names := summary["design"][kind]))
@@ -51,6 +61,8 @@ def command(
             f"{name}: {changes}{beyond} of {found['tested']:,} tested circRNAs, at an FDR of {settings.fdr:g}, "
             f"relative to {summary['relative_to']}."
         )
+        if found["ratio"]:
+            click.echo(f"{name}: {against_hosts(found)}")
         if found["overall"]:
             click.echo(f"{name}: {overall_change(found['overall'])}")
     for row in summary["calibration"] or ():

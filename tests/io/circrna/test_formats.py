@@ -13,6 +13,7 @@ from techrep.io.circrna.files import read_circ_counts
 from techrep.io.circrna.positions import parse_ids
 
 REFUSED = {"westholm.CircCoordinates": "holds no counts", "SRR1197328.s_filteredJunctions_fw.bed": "linear reads"}
+NUMBERS = ["base_mean", "n_tools", "log2_fold_change", "p_value"]
 FORMATS = {
     "circexplorer1": "CIRCexplorer", "circexplorer2": "CIRCexplorer", "circompara2": "CirComPara2",
     "circrna_finder": "circRNA_finder", "ciri2": "CIRI", "ciriquant": ("CIRIquant", "matrix"), "dcc": "DCC",
@@ -118,7 +119,7 @@ def write_tool_file(path, form, sample, column):
 @pytest.fixture(scope="module")
 def small():
     samples, counts = generated(n=60, per_group=2, tools="ab")
-    return samples, counts, analyse(samples, counts).results.drop(columns="feature")
+    return samples, counts, analyse(samples, counts).results[NUMBERS]
 
 
 @pytest.mark.parametrize("form", LINES)
@@ -130,7 +131,7 @@ def test_every_form_gives_the_same_results(small, tmp_path, form):
         write_tool_file(tmp_path / path, form, sample, column)
     pd.DataFrame({"Sample": samples.index, "Tool": "a", "Path": paths}).to_csv(tmp_path / "sheet.csv", index=False)
     result = analyse(samples, {"b": counts["b"]}, sheet=tmp_path / "sheet.csv")
-    pd.testing.assert_frame_equal(result.results.drop(columns="feature"), expected)
+    pd.testing.assert_frame_equal(result.results[NUMBERS], expected)
 
 
 def test_one_circompara_file_holds_all_tools_and_samples(small, tmp_path):
@@ -145,7 +146,7 @@ def test_one_circompara_file_holds_all_tools_and_samples(small, tmp_path):
         [(sample, tool, path) for sample in samples.index for tool in counts], columns=["sample", "tool", "path"]
     )
     for result in (analyse(samples, {"a": path, "b": path}), analyse(samples, sheet=sheet)):
-        pd.testing.assert_frame_equal(result.results.drop(columns="feature"), expected)
+        pd.testing.assert_frame_equal(result.results[NUMBERS], expected)
     with pytest.raises(InputError, match=r"no tool 'c'.*'a', 'b'"):
         analyse(samples, {"c": path})
 

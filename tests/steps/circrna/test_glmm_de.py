@@ -260,8 +260,9 @@ def test_a_sample_in_which_one_tool_found_nothing_is_measured_by_the_others(data
     result = analyse(samples, counts | {"b": counts["b"].assign(s02=0)})
     assert "b found no circRNA in 's02'" in result.summary["warnings"][0]
     assert (result.results["log2_fold_change"] - analyse(*data).results["log2_fold_change"]).abs().median() < 0.03
-    with pytest.raises(InputError, match="has a read in the samples 's02'"):
-        analyse(samples, {tool: table.assign(s02=0) for tool, table in counts.items()})
+    unmeasured = analyse(samples, {tool: table.assign(s02=0) for tool, table in counts.items()})
+    assert "'s02' were left out" in unmeasured.summary["warnings"][0]
+    pd.testing.assert_frame_equal(unmeasured.results, analyse(samples.drop("s02"), counts).results)
 
 
 def test_the_command_prints_the_types_and_the_baseline(cli, data, tmp_path):

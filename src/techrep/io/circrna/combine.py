@@ -16,7 +16,8 @@ import pandas as pd
 from scipy import sparse
 
 from techrep.errors import InputError, first_few, option
-from techrep.io.circrna.files import NOTHING, CircCounts, read_circ_counts
+from techrep.io.circrna.counts import CircCounts
+from techrep.io.circrna.files import NOTHING, read_circ_counts
 from techrep.io.circrna.formats import Starts
 from techrep.io.circrna.positions import (
     HOST,
@@ -32,6 +33,7 @@ from techrep.io.limits import MAX_COUNT
 from techrep.io.names import loose_key
 
 Shifts = Mapping[str, tuple[int, int]]
+UNCONFIRMED = "The ids may be one base off"
 _STAR_SUFFIX = re.compile(r"[._]?Chimeric\.out\.junction.*$")
 _MIN_RECOVERED, _MIN_STRAYS = 3, 20
 _ZERO_BASED_TOOL = re.compile(r"circexplorer|findcirc|circrnafinder|segemehl|circompara|psirc")
@@ -76,7 +78,9 @@ def select_columns(table: CircCounts, samples: Sequence[str], tool: str, source:
         table = replace(table, junctions=table.junctions.iloc[rows], samples=names, values=values[rows])
     found = match_samples(samples, table.samples, source)
     linear = None if table.linear is None else table.linear[:, found]
-    return replace(table, samples=list(samples), values=table.values[:, found], linear=linear, tools=None)
+    mapped = None if table.mapped_reads is None else table.mapped_reads[found]
+    values = table.values[:, found]
+    return replace(table, samples=list(samples), values=values, linear=linear, mapped_reads=mapped, tools=None)
 
 
 def _in_columns(values: sparse.csr_array, places: Sequence[int], width: int) -> sparse.csr_array:
@@ -228,7 +232,7 @@ def _placed(
         if shift is None and not is_anchored and (table.starts is Starts.GUESSED or _ZERO_BASED_TOOL.match(keys[name])):
             taken, other, by = (0, 1, -1) if table.starts is Starts.GUESSED else (1, 0, 1)
             notes.append(
-                f"The ids may be one base off: the starts of {name!r} were taken as {taken}-based, and nothing "
+                f"{UNCONFIRMED}: the starts of {name!r} were taken as {taken}-based, and nothing "
                 f"confirms it. Give this tool a shift of {by} if they are {other}-based, and of 0 if not."
             )
     return placed, notes
@@ -286,11 +290,14 @@ def _remedy(
         moved = " and ".join(name for name, by in (("starts", start), ("ends", end)) if by)
         causes.append(f"after a shift of one base in the {moved} of {tool!r} (0-based against 1-based positions)")
         start, end = np.add(given.get(tool, (0, 0)), (start, end)).tolist()
-        options.append(shift_option(tool, start, end))
+        options.append(shift_option({tool: (start, end)}))
     return f"{' and '.join(causes)}. Correct the ids, or pass {' '.join(options)}."
 
 
-def shift_option(tool: str, start: int, end: int = 0) -> str:
+def shift_option(shifts: Shifts) -> str:
+    """The option that gives these shifts, as the caller's interface spells it."""
     if option("shift").startswith("--"):
-        return option("shift", f"{tool}={start}" + (f",{end}" if end else ""))
-    return option("shift", {tool: (start, end) if end else start})
+        return " ".join(
+            option("shift", f"{tool}={start},{end}".removesuffix(",0")) for tool, (start, end) in shifts.items()
+        )
+    return option("shift", {tool: (start, end) if end else start for tool, (start, end) in shifts.items()})

@@ -1,9 +1,8 @@
-"""One file or DataFrame of circRNA counts, as junctions x samples."""
+"""Recognising a file of circRNA counts, and reading the tools' own line by line."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
@@ -12,15 +11,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from techrep.errors import InputError, first_few
+from techrep.errors import InputError
 from techrep.io.circrna import formats
-from techrep.io.circrna.formats import NO_STRAND, Junction, LineFormat, Starts
-from techrep.io.circrna.positions import HOST, NO_POSITION, PLACE, locate, parse_ids
+from techrep.io.circrna.counts import MAX_JUNCTIONS, CircCounts, companions
+from techrep.io.circrna.formats import NO_STRAND, Junction, LineFormat
+from techrep.io.circrna.matrices import CHROMOSOME, read_circ_matrix
+from techrep.io.circrna.positions import HOST, PLACE
 from techrep.io.fields import is_number
-from techrep.io.limits import MAX_COUNT
-from techrep.io.matrix import TextMatrix, read_matrix
-from techrep.io.names import SUMMARY, SYMBOL_HEADING, TOTALS, is_annotation_heading, matches
-from techrep.io.tables import read_table, to_numbers
 from techrep.io.text import (
     filled_width,
     find_separator,
@@ -33,39 +30,10 @@ from techrep.io.text import (
 )
 from techrep.runtime.resources import require_memory
 
-MAX_JUNCTIONS = 20_000_000
 NOTHING = "empty"
 _HEADER_LINES = 12
 _LINES_BETWEEN_CHECKS = 2**18
 _BYTES_PER_JUNCTION = 400
-_CHROMOSOME = ("chr", "chrom", "chromosome", "seqname", "seqnames")
-_COMPANIONS = {"trns.txt": "sngl.bed", "LinearCount": "CircRNACount", "CircCoordinates": "CircRNACount"}
-
-
-@dataclass(frozen=True)
-class CircCounts:
-    junctions: pd.DataFrame
-    """chrom, start, end, strand and any of HOST. An id that gives no position stands as chrom, with NO_POSITION.
-    Where a table has both such ids and columns of positions, the ids are in `name`."""
-    samples: list[str]
-    values: sparse.csr_array
-    """Fractional only in a matrix of estimates."""
-    format: str
-    starts: Starts = Starts.ASSUMED
-    tools: list[str] | None = None
-    """The tool of each column, in a file that holds several."""
-    linear: sparse.csr_array | None = None
-    """Linear reads plus one, so that what is not stored is unknown."""
-    mapped_reads: np.ndarray | None = None
-    notes: tuple[str, ...] = ()
-
-
-def companions(path: Path) -> dict[str, Path]:
-    """The files that a tool wrote beside this one, and that are read with it."""
-    beside = {
-        kind: path.with_name(path.name.replace(own, kind)) for kind, own in _COMPANIONS.items() if own in path.name
-    }
-    return {kind: file for kind, file in beside.items() if file.is_file()}
 
 
 def read_circ_counts(path: Path, tool: str) -> CircCounts:
@@ -95,7 +63,7 @@ def read_circ_counts(path: Path, tool: str) -> CircCounts:
             f"{path}: this BED file is not from a tool that techrep knows, so its start and its count are uncertain. "
             "Give a matrix with ids such as chr1:100-200."
         )
-    return _nf_core_matrix(path, tool, lines, separator) or _with_dcc_companions(_read_matrix(path), path)
+    return read_circ_matrix(path, tool, lines, separator)
 
 
 def _lines(stream: TextIO, path: Path) -> Iterator[str]:
@@ -107,7 +75,7 @@ def _lists_nothing(path: Path) -> bool:
     with open_text(path) as stream:
         filled = list(islice((line for line in _lines(stream, path) if line.strip() and line[0] != "#"), 2))
     corner = split_line(filled[0], find_separator(filled))[0] if len(filled) == 1 else ""
-    return not filled or is_id_heading(corner) or heading_key(corner) in _CHROMOSOME
+    return not filled or is_id_heading(corner) or heading_key(corner) in CHROMOSOME
 
 
 def _fields(line: str, separator: str) -> list[str]:
@@ -169,145 +137,3 @@ def _with_distant_junctions(near: Iterator[Junction], path: Path) -> CircCounts:
     with open_text(file) as stream:
         distant = _junctions(_lines(stream, file), 1, "\t", formats.SEGEMEHL_DISTANT, file)
         return _from_junctions(chain(near, distant), formats.SEGEMEHL)
-
-
-def _nf_core_matrix(path: Path, tool: str, lines: list[str], separator: str) -> CircCounts | None:
-    """nf-core/circrna's table of one tool: an outer join of the samples, with tabs in a file named TOOL.csv."""
-    header, *body = (split_line(line, separator) for line in lines if line.strip())
-    if any(formats.COUNTED_NAME.fullmatch(row[0]) for row in body):
-        raise InputError(
-            f"{path}: these ids number the rows of each sample's file, and do not name circRNAs. "
-            "Give nf-core/circrna's output folder, or the files in its folders 'unified'."
-        )
-    is_in_place = path.parent.parent.name == "tools" and path.name.startswith(f"{path.parent.name}.")
-    has_marks = is_in_place or (".csv" in path.suffixes and separator == "\t") or not all(map(all, body))
-    if not (has_marks and header[0] == "id" and all(re.fullmatch(r".+:\d+-\d+:[-+.]", row[0]) for row in body)):
-        return None
-    base, starts = formats.nf_core_base(path, tool)
-    table = circ_counts_from_frame(read_gapped_table(path).fillna(0), str(path))
-    starts = starts if is_in_place or base else Starts.GUESSED
-    return _one_based(table, base, f"nf-core/circrna matrix ({base}-based)", starts)
-
-
-def _one_based(table: CircCounts, base: int, form: str, starts: Starts) -> CircCounts:
-    start = table.junctions["start"]
-    junctions = table.junctions.assign(start=start.where(start == NO_POSITION, start + 1 - base))
-    return replace(table, junctions=junctions, format=form, starts=starts)
-
-
-def read_gapped_table(path: Path) -> pd.DataFrame:
-    """A matrix in which an empty field or NA is NaN. Columns of positions become its ids."""
-    table = read_table(path, categorical=True)
-    keys = [heading_key(name) for name in table.columns]
-    ids = table.iloc[:, 0].astype(str)
-    if keys[0] in _CHROMOSOME and keys[1:3] == ["start", "end"]:
-        ids = ids + ":" + table.iloc[:, 1].astype(str) + "-" + table.iloc[:, 2].astype(str)
-    counted = [name for name in table.columns[1:] if not is_annotation_heading(name)]
-    return pd.DataFrame({name: to_numbers(table[name], path) for name in counted}, ids.to_numpy())
-
-
-def _read_matrix(path: Path) -> CircCounts:
-    matrix = read_matrix(path)
-    keys = [heading_key(name) for name in matrix.columns]
-    if estimates := [at for at, key in enumerate(keys) if key in ("estcounts", "numreads") and "tpm" in keys]:
-        return _from_estimates(matrix, estimates[0], path)
-    columns = {heading_key(name): texts for name, texts in matrix.annotations.items()}
-    columns[heading_key(matrix.corner)] = matrix.rows
-    chroms = next((columns[key] for key in _CHROMOSOME if key in columns), None)
-    junctions = parse_ids(matrix.rows)
-    if chroms and {"start", "end"} <= set(columns) and (junctions["start"] == NO_POSITION).all():
-        junctions = _from_columns(chroms, columns, path)
-    if chroms is not matrix.rows:
-        _check_ids(matrix.rows, path)
-        junctions["name"] = matrix.rows
-    for key in filter(SYMBOL_HEADING.fullmatch, columns):
-        junctions["gene"] = columns[key]
-    # circRNAprofiler repeats the positions of its ids in two columns.
-    counted = [at for at, key in enumerate(keys) if key not in ("startupbse", "enddownbse")]
-    samples = [matrix.columns[at] for at in counted]
-    table = _from_matrix(junctions, matrix.rows, samples, matrix.values[:, counted], path)
-    if "reliable_circexp" in path.name:
-        return _one_based(table, 0, "CirComPara2 reliable_circexp", Starts.SURE)
-    if chroms is not matrix.rows:
-        return table
-    is_dcc = "CircRNACount" in path.name or "Chimeric" in samples[0]
-    return replace(table, format="DCC CircRNACount", starts=Starts.SURE if is_dcc else Starts.ASSUMED)
-
-
-def _with_dcc_companions(table: CircCounts, path: Path) -> CircCounts:
-    beside = companions(path)
-    if file := beside.get("CircCoordinates"):
-        rows = read_table(file, required=["Chr", "Start", "End", "Gene"])
-        at = locate(table.junctions, parse_ids(rows["Chr"] + ":" + rows["Start"] + "-" + rows["End"]))
-        fields = {"gene": rows["Gene"], "circ_type": rows.get("Start-End Region", rows["Gene"].str[:0])}
-        hosts = {name: np.append(column, "")[at] for name, column in fields.items()}
-        table = replace(table, junctions=table.junctions.assign(**hosts))
-    if file := beside.get("LinearCount"):
-        linear = _read_matrix(file)
-        if linear.samples != table.samples:
-            raise InputError(f"{file}: its samples are not those of {path.name}, so it is from another run of DCC.")
-        stored = np.vstack([linear.values.toarray() + 1, np.zeros(len(table.samples), dtype=int)])
-        table = replace(table, linear=sparse.csr_array(stored[locate(table.junctions, linear.junctions)]))
-    return table
-
-
-def _from_columns(chroms: list[str], columns: dict[str, list[str]], path: Path) -> pd.DataFrame:
-    try:
-        ends = [[formats.whole(text, name, formats.MAX_POSITION) for text in columns[name]] for name in PLACE[1:]]
-    except ValueError as error:
-        raise InputError(f"{path}: {error}.") from error
-    strands = [text if text in ("+", "-") else NO_STRAND for text in columns.get("strand", [""] * len(chroms))]
-    return pd.DataFrame({"chrom": chroms, "start": np.min(ends, 0), "end": np.max(ends, 0), "strand": strands})
-
-
-def _from_estimates(matrix: TextMatrix, column: int, path: Path) -> CircCounts:
-    """One sample's table from psirc or sailfish-cir, in which the circRNAs stand among the linear transcripts."""
-    junctions = parse_ids(matrix.rows)
-    if not len(rows := np.flatnonzero(junctions["start"] != NO_POSITION)):
-        raise InputError(f"{path}: no transcript has an id such as chr1:100-200. Give the detection tools' own files.")
-    table = _from_matrix(
-        junctions.iloc[rows], np.array(matrix.rows)[rows], [""], matrix.values[rows][:, [column]], path
-    )
-    # nf-core/circrna takes these ids from a BED file, and adds the strand.
-    is_nf_core = heading_key(matrix.columns[column]) == "estcounts" and "|" not in matrix.rows[rows[0]]
-    return _one_based(table, 0, "psirc abundance.tsv", Starts.GUESSED) if is_nf_core else table
-
-
-def circ_counts_from_frame(frame: pd.DataFrame, source: str) -> CircCounts:
-    """A DataFrame of circRNAs x samples, with its ids in the index or the first column. A row of NaN is missing."""
-    if frame.shape[1] and not pd.api.types.is_numeric_dtype(frame.iloc[:, 0]) and frame.index.dtype.kind == "i":
-        frame = frame.set_index(frame.columns[0])
-    frame = frame.dropna(how="all")
-    if text := [name for name, kind in frame.dtypes.items() if not pd.api.types.is_numeric_dtype(kind)]:
-        raise InputError(f"{source}: these columns are not numbers: {first_few(text)}.")
-    values = sparse.csr_array(frame.to_numpy(dtype=float, na_value=np.nan))
-    ids = [str(name).strip() for name in frame.index]
-    _check_ids(ids, source)
-    return _from_matrix(parse_ids(ids), ids, list(map(str, frame.columns)), values, source)
-
-
-def _check_ids(ids: list[str], source: object) -> None:
-    if len(ids) > MAX_JUNCTIONS:
-        raise InputError(f"{source}: there are more than the limit of {MAX_JUNCTIONS:,} circRNAs.")
-    if len(set(ids)) < len(ids):
-        repeated = [name for name, count in Counter(ids).items() if count > 1]
-        raise InputError(f"{source}: more than one row has the id {first_few(repeated)}.")
-
-
-def _from_matrix(
-    junctions: pd.DataFrame,
-    ids: Sequence[str] | np.ndarray,
-    samples: list[str],
-    values: sparse.csr_array,
-    source: object,
-) -> CircCounts:
-    if (faulty := ~((values.data >= 0) & (values.data <= MAX_COUNT))).any():
-        at = int(faulty.argmax())
-        row = int(np.searchsorted(values.indptr, at, side="right")) - 1
-        raise InputError(
-            f"{source}: {str(ids[row])!r} in sample {samples[values.indices[at]]!r} is {values.data[at]:g}. Counts "
-            f"must be raw reads: whole numbers from 0 to {MAX_COUNT:,}, with none missing."
-        )
-    is_circrna = ~matches(junctions["chrom"].to_numpy(), f"{TOTALS}|{SUMMARY}")
-    values = values if (values.data % 1).any() else values.astype(np.int64)
-    return CircCounts(junctions[is_circrna].reset_index(drop=True), samples, values[is_circrna], "matrix")

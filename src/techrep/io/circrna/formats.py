@@ -106,7 +106,8 @@ def _bed_like(fields: list[str], path: Path, tool: str) -> LineFormat | None:
         return LineFormat("CIRCexplorer annotate", _circexplorer, 14, repeats_lines=True)
     if COUNTED_NAME.fullmatch(name):
         # nf-core/circrna has written CIRI's starts in both ways. Only CIRI ends its list of reads with a comma.
-        is_ciri = named_tool(path, tool, ["ciri"]) or fields[-1].endswith(",")
+        version = named_tool(path, tool, ["ciri", "ciri2", "ciri3"])
+        is_ciri = version == "ciri" or (fields[-1].endswith(",") and f".{version}." not in path.name)
         starts = Starts.GUESSED if is_ciri else Starts.SURE
         return LineFormat("CIRCexplorer2 parse or nf-core/circrna", _counted_name, 5, starts=starts)
     if width < 6 or fields[5] not in _STRANDS:
@@ -132,8 +133,12 @@ def _bed_like(fields: list[str], path: Path, tool: str) -> LineFormat | None:
     return None
 
 
-class ExonNumbersError(InputError):
-    """Numbers of exons in the place of reads."""
+class NoReadsError(InputError):
+    """A tool's files hold no reads, or other numbers in their place."""
+
+    def __init__(self, source: object, cause: str, advice: str) -> None:
+        super().__init__(f"{source}: {cause}. {advice}")
+        self.cause = cause
 
 
 def named_tool(path: Path, tool: str, known: Iterable[str]) -> str | None:
@@ -145,9 +150,10 @@ def named_tool(path: Path, tool: str, known: Iterable[str]) -> str | None:
 def nf_core_base(path: Path, tool: str) -> tuple[int, Starts]:
     """What the starts are counted from in a file in which nf-core/circrna names the rows by position."""
     if (name := named_tool(path, tool, NF_CORE_BASES)) == "mapsplice":
-        raise ExonNumbersError(
-            f"{path}: this version of nf-core/circrna wrote each circRNA's number of exons in the place of MapSplice's "
-            "reads. Give MapSplice's own fusions_raw.txt, or leave the tool out."
+        raise NoReadsError(
+            path,
+            "this version of nf-core/circrna wrote each circRNA's number of exons in the place of MapSplice's reads",
+            "Give MapSplice's own fusions_raw.txt, or leave the tool out.",
         )
     return (NF_CORE_BASES[name], Starts.SURE) if name else (0, Starts.GUESSED)
 

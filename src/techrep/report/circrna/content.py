@@ -10,6 +10,7 @@ import pandas as pd
 from techrep.report import multiqc
 from techrep.report.charts import Chart, Charts
 from techrep.report.circrna import contrast_charts, quality_charts
+from techrep.report.circrna.contrast_charts import RELATIONS
 from techrep.report.circrna.groups import Groups, contrast_groups
 from techrep.report.circrna.methods_paragraph import methods
 from techrep.report.circrna.quality_charts import STATUSES
@@ -36,8 +37,9 @@ def charts(result: GlmmResult, contrasts: Sequence[str] = ()) -> Charts:
     chosen = [every[name] for name in contrasts] or list(every.values())[:DRAWN_CONTRASTS]
     found: Charts = {}
     for number, groups in enumerate(chosen):
-        if result.summary["contrasts"][groups.name]["tested"]:
-            for name in _OF_CHANGES * groups.is_signed + _OF_CONTRAST:
+        if (tally := result.summary["contrasts"][groups.name])["tested"]:
+            of_changes = _OF_CHANGES + ("ratio",) * bool(tally["ratio"] and tally["ratio"]["tested"])
+            for name in of_changes * groups.is_signed + _OF_CONTRAST:
                 found[_numbered(name, number)] = partial(getattr(contrast_charts, name), result, groups)
         if (table := result.calibration) is not None and len(rows := table[table["contrast"] == groups.name]):
             found[_numbered("calibration", number)] = partial(quality_charts.calibration, rows, groups)
@@ -75,10 +77,15 @@ def page(result: GlmmResult, drawn: dict[str, Chart]) -> Page:
         ],
         [*(_changes(result, groups) for groups in every.values()), _calibration(result)],
         summary["warnings"],
-        "The counts are back-splice reads, so a circRNA can change because its host gene did. Confirm the ones that "
-        "matter with an independent assay.",
+        sentences(
+            "A circRNA can change because its host gene did.",
+            "The ratio of circular to linear reads tells the two apart."
+            if summary["linear_sources"]
+            else "Telling the two apart takes linear reads or gene counts, which this run did not have.",
+            "Confirm the changes that matter with an independent assay.",
+        ),
         [
-            Section("Changes", present("volcano", "ma", "top_hits", contrasts=len(every)), sentences(others)),
+            Section("Changes", present("volcano", "ma", "ratio", "top_hits", contrasts=len(every)), sentences(others)),
             Section("Table", [_table(result, every)]),
             Section("Samples and tools", present("pca", "variances", "overlap", "correlation")),
             Section("Checks", present("p_values", "calibration", contrasts=len(every)) + present("statuses")),
@@ -89,11 +96,11 @@ def page(result: GlmmResult, drawn: dict[str, Chart]) -> Page:
 
 
 def multiqc_sections(result: GlmmResult) -> list[dict[str, Any]]:
-    run, rates = run_id(result.summary), _false_positive_rates(result)
+    run, rates = result.summary["settings"]["name"] or f"run {run_id(result.summary)}", _false_positive_rates(result)
     rows, statuses = {}, {}
     for number, (name, tally) in enumerate(result.summary["contrasts"].items(), start=1):
         # MultiQC cuts names at what looks like a file ending; the number keeps them apart.
-        key = f"run {run}-{number}: {name}"
+        key = f"{run}-{number}: {name}"
         rows[key] = {
             "Samples": len(result.samples),
             "Tested": tally["tested"],
@@ -117,6 +124,19 @@ def overall_change(found: dict[str, Any]) -> str:
         return f"{what}: {p} for any difference."
     change, low, high = (2 ** min(found[name], 1000) for name in ("log2_fold_change", "ci_low", "ci_high"))
     return f"{what}: {change:.3g}-fold (95% interval {low:.3g} to {high:.3g}, {p})."
+
+
+def against_hosts(tally: dict[str, Any]) -> str:
+    """Sentences on the ratio test of one contrast."""
+    found = tally["ratio"]
+    unknown = tally["discoveries"] - found["with_host"] - found["on_its_own"]
+    return sentences(
+        f"The ratio of circular to linear reads changed for {found['discoveries']:,} of {found['tested']:,} tested.",
+        tally["discoveries"] > 0
+        and f"Of the circRNAs that changed, {found['with_host']:,} did so with their host gene and "
+        f"{found['on_its_own']:,} on their own"
+        + (f"; for {unknown:,} the host's change is unknown." if unknown else "."),
+    )
 
 
 def _numbered(name: str, contrast: int) -> str:
@@ -153,6 +173,7 @@ def _changes(result: GlmmResult, groups: Groups) -> Finding:
             f"If the test is calibrated, up to about {100 * fdr:g}% of the changes are false."
             if tally["discoveries"]
             else "Small changes, or changes in rare circRNAs, may still have been missed.",
+            tally["ratio"] and against_hosts(tally),
             tally["overall"] and overall_change(tally["overall"]),
         ),
         chips if tally["discoveries"] else [],
@@ -192,9 +213,22 @@ def _table(result: GlmmResult, every: dict[str, Groups]) -> Table:
         "n_tools": ("Tools", "count"),
     }
     frame = pd.DataFrame({"circRNA": rows["feature"]})
+    if rows["gene"].notna().any():
+        frame["Host gene"] = rows["gene"].fillna("")
     if len(every) > 1:
         frame["Comparison"] = rows["contrast"].map({name: groups.title for name, groups in every.items()})
     frame = frame.assign(**{title: rows[column] for column, (title, _) in numbers.items()})
+    if "host_relation" in rows:
+        of_ratio = {
+            "host_log2_fold_change": ("Host's change", "fixed"),
+            "ratio_log2_fold_change": ("Ratio's change", "fixed"),
+            "ratio_p_adjusted": ("Ratio's adjusted p", "p"),
+        }
+        frame = frame.assign(**{title: rows[column] for column, (title, _) in of_ratio.items()})
+        frame["Changed"] = (
+            rows["host_relation"].fillna("").map({"": ""} | {key: words for key, (_, words, _) in RELATIONS.items()})
+        )
+        numbers |= of_ratio
     frame["Status"] = rows["status"].map({status: label for status, (label, _) in STATUSES.items()})
     return Table(
         "All circRNAs" if len(rows) == len(result.results) else f"The first {len(rows):,} results",

@@ -4,17 +4,19 @@ import numpy as np
 import pandas as pd
 
 from techrep.glmm.chunks import spread_over
-from techrep.report.charts import Axis, Bars, Chart, Line, Mark, Panel, Points, categories, dot_size, segments
+from techrep.report.charts import Axis, Bars, Chart, Line, Mark, Panel, Points, Texts, categories, dot_size, segments
 from techrep.report.circrna.groups import Groups, normalised_counts
 from techrep.report.colours import BLUE, INK, PALE, RED, style
 from techrep.report.layout import stratified_sample
 from techrep.report.words import sentences
+from techrep.steps.circrna.ratio import ON_ITS_OWN, WITH_HOST
 from techrep.steps.circrna.result import GlmmResult
 
 BINS = 20
 TOP_HITS = 6
 SHOWN_SAMPLES = 120
 SHOWN_OF_EACH_KIND = 2_000
+RELATIONS = {WITH_HOST: (BLUE, "With its host", "square"), ON_ITS_OWN: (RED, "On its own", "diamond")}
 _CHANGE = Axis("Fold change (log2)")
 
 
@@ -22,6 +24,11 @@ def tested(result: GlmmResult, groups: Groups) -> pd.DataFrame:
     """The rows with a p-value, the smallest first."""
     table = result.results
     return table[(table["contrast"] == groups.name) & table["p_value"].notna()].sort_values("p_value", kind="stable")
+
+
+def labels(table: pd.DataFrame) -> pd.Series:
+    """Each circRNA's position, under its host's symbol if that is known."""
+    return (table["gene"].astype(str) + "\n").where(table["gene"].notna(), "") + table["feature"]
 
 
 def volcano(result: GlmmResult, groups: Groups) -> Chart:
@@ -52,6 +59,29 @@ def ma(result: GlmmResult, groups: Groups) -> Chart:
             note,
         ),
         [Panel(Axis("Mean reads per sample", log=True), _CHANGE, [*marks, level], height=360)],
+    )
+
+
+def ratio(result: GlmmResult, groups: Groups) -> Chart:
+    table = tested(result, groups).dropna(subset="host_log2_fold_change")
+    kinds = {"": (PALE, "No clear change", "circle")} | RELATIONS
+    marks, note = _points(table, table["host_relation"].fillna(""), kinds, "host_log2_fold_change", "log2_fold_change")
+    reach = table["host_log2_fold_change"].abs().max()
+    return Chart(
+        f"circRNAs against their host genes: {groups.title}",
+        sentences(
+            "Each dot is a circRNA whose linear reads are known. Along the dashed line, a circRNA changed as much as "
+            "its host gene did. The further above or below it, the more the ratio of circular to linear reads changed.",
+            note,
+        ),
+        [
+            Panel(
+                Axis("The host's fold change (log2)"),
+                Axis("The circRNA's fold change (log2)"),
+                [*marks, Line([-reach, reach], [-reach, reach], INK, "The same change", dashed=True)],
+                height=360,
+            )
+        ],
     )
 
 
@@ -91,7 +121,7 @@ def top_hits(result: GlmmResult, groups: Groups) -> Chart:
         ),
         [
             _hit_panel(result, groups, reads, f"{feature}\nadjusted p = {p:.2g}")
-            for reads, feature, p in zip(counts, top["feature"], top["p_adjusted"], strict=True)
+            for reads, feature, p in zip(counts, labels(top), top["p_adjusted"], strict=True)
         ],
     )
 
@@ -117,24 +147,46 @@ def _hit_panel(result: GlmmResult, groups: Groups, reads: np.ndarray, title: str
 
 
 def _by_outcome(result: GlmmResult, groups: Groups, table: pd.DataFrame, x: str, y: str) -> tuple[list[Mark], str]:
-    """The points, and a sentence if some were left out."""
-    changed, rising = table["p_adjusted"] <= result.summary["settings"]["fdr"], table["log2_fold_change"] > 0
+    changed = table["p_adjusted"] <= result.summary["settings"]["fdr"]
+    kinds = {
+        "": (PALE, "No clear change", "circle"),
+        "down": (BLUE, groups.lower, "triangle-down"),
+        "up": (RED, groups.higher, "triangle-up"),
+    }
+    return _points(table, np.select([~changed, table["log2_fold_change"] > 0], ["", "up"], "down"), kinds, x, y)
+
+
+def _points(
+    table: pd.DataFrame, kind: np.ndarray | pd.Series, kinds: dict[str, tuple[str, str, str]], x: str, y: str
+) -> tuple[list[Mark], str]:
+    """The points in each kind's colour, name and shape, and a sentence if some were left out."""
     marks: list[Mark] = []
     shown, size = 0, dot_size(len(table))
-    for part, colour, name, shape in (
-        (table[~changed], PALE, "No clear change", "circle"),
-        (table[changed & ~rising], BLUE, groups.lower, "triangle-down"),
-        (table[changed & rising], RED, groups.higher, "triangle-up"),
-    ):
+    for key, (colour, name, shape) in kinds.items():
+        part = table[kind == key]
         label, best = f"{name} ({len(part):,})", SHOWN_OF_EACH_KIND // 2
         rest = part.iloc[best:]
         part = pd.concat([part.iloc[:best], rest.iloc[spread_over(rest["base_mean"].to_numpy(), best)]])
         hover = [
             f"{feature}\nlog2 fold change {change:.2f}, adjusted p {p:.2g}"
-            for feature, change, p in zip(part["feature"], part["log2_fold_change"], part["p_adjusted"], strict=True)
+            for feature, change, p in zip(labels(part), part["log2_fold_change"], part["p_adjusted"], strict=True)
         ]
         larger = size if shape == "circle" else size + 2.5
         marks.append(Points(part[x].to_numpy(), part[y].to_numpy(), colour, label, hover, larger, shape))
         shown += len(part)
     note = f"The dense parts are thinned: {shown:,} of {len(table):,} are drawn." if shown < len(table) else ""
-    return marks, note
+    return [*marks, *_symbols(table, table[(kind != "") & table["gene"].notna()], x, y)], note
+
+
+def _symbols(table: pd.DataFrame, hits: pd.DataFrame, x: str, y: str) -> list[Mark]:
+    """The hosts of the first hits, each just above its point. One that would cover another is left out."""
+    across = np.log if x == "base_mean" else np.asarray
+    width, height = (np.ptp(values) if len(table) else 0 for values in (across(table[x]), table[y]))
+    named = hits.iloc[:0]
+    for at in range(min(len(hits), 5 * TOP_HITS)):
+        hit = hits.iloc[[at]]
+        apart = np.abs(across(named[x]) - across(hit[x].item())) > 0.14 * width
+        if len(named) < TOP_HITS and (apart | ((named[y] - hit[y].item()).abs() > 0.06 * height)).all():
+            named = hits.loc[[*named.index, *hit.index]]
+    texts = Texts(named[x].to_numpy(), named[y].to_numpy() + 0.04 * height, named["gene"].tolist())
+    return [texts] if len(named) else []

@@ -40,6 +40,10 @@ def methods(result: GlmmResult) -> str:
             if n > 1
         ),
         _model(result, used),
+        bool(summary["linear_sources"])
+        and "The ratio of circular to linear reads was tested with the pooled counts, taking each sample's linear "
+        f"reads as the offset (source: {listed(list(summary['linear_sources']))}). Where these were unknown, they were "
+        "predicted from the design and the other samples.",
         used["lfc_threshold"] > 0 and f"The tests were for a log2 fold change beyond {used['lfc_threshold']:g}.",
         "P-values were adjusted within each contrast (Benjamini and Hochberg 1995)"
         + (_WEIGHTS if used["variant"] == "default" else "")
@@ -59,7 +63,7 @@ def _model(result: GlmmResult, used: dict[str, Any]) -> str:
             "shared across circRNAs by empirical Bayes, noisy samples were given less weight, and the likelihood-ratio "
             "test allowed for the variances' uncertainty."
         )
-    effects = [name for name in result.variances if name not in ("feature", "dispersion", "log_likelihood")]
+    effects = [name for name in result.variances if name not in ("feature", "gene", "dispersion", "log_likelihood")]
     return sentences(
         f"Each circRNA was fitted by maximum likelihood in a negative binomial mixed model with the design "
         f"{used['design']} and a random intercept for {listed(effects)}. A tool that did not report a circRNA",

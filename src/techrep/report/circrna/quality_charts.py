@@ -97,7 +97,9 @@ def tool_correlation(result: GlmmResult) -> Chart:
 
 
 def variances(result: GlmmResult) -> Chart:
-    table = result.variances.drop(columns=["feature", "log_likelihood"], errors="ignore").dropna(axis=1, how="all")
+    table = result.variances.drop(columns=["feature", "gene", "log_likelihood"], errors="ignore").dropna(
+        axis=1, how="all"
+    )
     low, first, median, third, high = table.quantile([0.05, 0.25, 0.5, 0.75, 0.95]).to_numpy()
     at, names = np.arange(len(median)), [{"dispersion": "residual"}.get(name, name) for name in table]
     hover = [

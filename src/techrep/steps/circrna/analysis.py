@@ -1,8 +1,10 @@
 """Differential expression of circRNAs from the counts of several detection tools."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +17,21 @@ from techrep.errors import InputError, option
 from techrep.glmm.agreement import distinct_tools, rank_correlations, tool_overlap
 from techrep.glmm.inference import LOG2, Tests
 from techrep.glmm.measurements import Measurements
-from techrep.io.circrna.combine import combine
 from techrep.runtime.provenance import versions
 from techrep.runtime.resources import available_threads, require_memory
-from techrep.steps.circrna.baseline import find_totals, settle_baseline
+from techrep.steps.circrna.baseline import Baseline, Totals, find_totals, settle_baseline
 from techrep.steps.circrna.cautions import run_warnings, sample_warnings
 from techrep.steps.circrna.experiment import Experiment, Table, load_experiment
-from techrep.steps.circrna.inputs import Sources, checksum, find_sources, read_sources
+from techrep.steps.circrna.inputs import Sources, checksum, find_sources
+from techrep.steps.circrna.junctions import load_junctions
+from techrep.steps.circrna.linear import host_tables, with_linear_tables, with_typical_sources
 from techrep.steps.circrna.model import calibration_table, found_by, has_enough_reads, measure, merge_tools, run_tests
+from techrep.steps.circrna.ratio import choose_linear, host_relation, ratio_tables, tally_ratios
 from techrep.steps.circrna.result import STATUSES, GlmmResult, contrast_table
-from techrep.steps.circrna.settings import GlmmSettings
+from techrep.steps.circrna.settings import GlmmSettings, HostInputs
 
-_BYTES_PER_RESULT = 400
+HOST_COLUMNS = ["gene", "gene_id", "biotype", "circ_type"]
+_BYTES_PER_RESULT = 500
 log = logging.getLogger("techrep")
 
 
@@ -37,49 +42,56 @@ class Study:
     experiment: Experiment
     sources: Sources
     settings: GlmmSettings
+    host: HostInputs
     provenance: dict[str, Any]
     files: tuple[Path, ...]
 
     def analyse(self, threads: int | None) -> GlmmResult:
         # BLAS rounds differently on several threads.
         with threadpool_limits(1, user_api="blas"):
-            return _analyse(self.experiment, self.sources, self.settings, self.provenance, available_threads(threads))
+            return _analyse(self, available_threads(threads))
 
 
-def plan_study(samples: Table, counts: Mapping[str, Table], sheet: Table | None, settings: GlmmSettings) -> Study:
+def plan_study(
+    samples: Table, counts: Mapping[str, Table], sheet: Table | None, settings: GlmmSettings, host: HostInputs
+) -> Study:
     settings = settings.resolved()
     experiment = load_experiment(samples, settings.design, settings.contrasts, settings.library_size)
     if settings.lfc_threshold and (unsigned := [c.name for c in experiment.design.contrasts if not c.is_signed]):
         raise InputError(f"{option('lfc_threshold')} needs a fold change, and {unsigned[0]} tests for any difference.")
     sources = find_sources(counts, sheet, list(experiment.samples.index))
+    given = host_tables(host)
+    of_hosts = {name: [checksum(table) for table in tables] for name, tables in given.items()}
     provenance = {
-        "settings": asdict(settings),
+        "settings": asdict(settings) | {"strand": host.strand},
         "seed": settings.seed,
         "versions": versions(["numpy", "scipy", "pandas", "numba"]),
-        "inputs": {"samples": checksum(samples), "counts": sources.checksums()},
+        "inputs": {"samples": checksum(samples), "counts": sources.checksums()} | of_hosts,
     }
-    tables = [Path(table) for table in (samples, sheet) if isinstance(table, str | Path)]
-    return Study(experiment, sources, settings, provenance, (*tables, *sources.paths))
+    files = [Path(table) for table in (samples, sheet, *chain(*given.values())) if isinstance(table, str | Path)]
+    files = [path for path in files if not path.is_dir()]
+    return Study(experiment, sources, settings, host, provenance, (*files, *sources.paths))
 
 
-def _analyse(
-    experiment: Experiment, sources: Sources, settings: GlmmSettings, provenance: dict[str, Any], threads: int
-) -> GlmmResult:
+def _analyse(study: Study, threads: int) -> GlmmResult:
+    settings = study.settings
+    read = load_junctions(study.experiment, study.sources, settings, study.host.gtf)
+    experiment, combined, hosts, given = read.experiment, read.combined, read.hosts, list(read.formats)
     design, samples = experiment.design, experiment.samples.index
-    tables = read_sources(sources, list(samples), rounding=settings.round)
-    formats = {tool: table.format for tool, table in tables.items()}
-    combined = combine(tables, settings.shift, settings.ignore_chr_prefix)
-    del tables
     n_results = len(combined.features) * len(design.contrasts)
     require_memory(_BYTES_PER_RESULT * n_results, f"A table of {n_results:,} results")
 
-    overlap = tool_overlap(combined.counts, sources.tools)
-    alike = distinct_tools(overlap, sources.tools)
-    groups = alike if settings.variant == "default" else [[at] for at in range(len(sources.tools))]
-    tools = ["+".join(sources.tools[at] for at in group) for group in groups]
+    overlap = tool_overlap(combined.counts, given)
+    alike = distinct_tools(overlap, given)
+    groups = alike if settings.variant == "default" else [[at] for at in range(len(given))]
+    tools = ["+".join(given[at] for at in group) for group in groups]
     counts = merge_tools(combined.counts, groups)
     kept, data = measure(counts, combined.features, tools, experiment, settings)
-    baseline = settle_baseline(data, design, find_totals(experiment, settings, combined, kept), settings)
+    combined = with_linear_tables(
+        combined, study.host, hosts.iloc[kept], list(samples), study.sources.nf_core, settings.round
+    )
+    totals = find_totals(experiment, settings, with_typical_sources(combined, kept), kept)
+    baseline = settle_baseline(data, design, totals, settings)
     data = baseline.data
     tested = has_enough_reads(data, design, settings.min_reads or 1)
     fitted = np.flatnonzero(tested.any(axis=1))
@@ -87,6 +99,11 @@ def _analyse(
         raise InputError(f"No circRNA has {settings.min_reads} reads in one tool, so there is nothing to test.")
     model_data, tested = data.take(fitted), tested[fitted]
     tests = run_tests(model_data, design, experiment.effects, settings, threads, "Fitting")
+    linear, ratios = None, []
+    if combined.linear:
+        sizes = _host_sizes(baseline, totals, settings)
+        linear = choose_linear(combined.linear_reads(kept[fitted]), list(combined.linear), data, design, sizes)
+        ratios = ratio_tables(model_data, linear, tested, design, threads, settings.lfc_threshold)
 
     features = _feature_table(combined.features, counts)
     parts = []
@@ -94,13 +111,19 @@ def _analyse(
         empty = model_data.has_empty_group(contrast.groups)
         table = contrast_table(tests, at, is_tested=tested[:, at], has_empty_group=empty, is_signed=contrast.is_signed)
         table.index = kept[fitted]
-        parts.append(features.assign(contrast=contrast.name).join(table).fillna({"status": "filtered"}))
-    results = pd.concat(parts, ignore_index=True)
+        part = (
+            features.assign(contrast=contrast.name).join(table).fillna({"status": "filtered"}).join(hosts[HOST_COLUMNS])
+        )
+        if ratios:
+            part = part.join(ratios[at].set_axis(table.index))
+            part["host_relation"] = host_relation(part, settings.fdr)
+        parts.append(part)
+    results = _with_gaps(pd.concat(parts, ignore_index=True))
     calibration = None
     if settings.check_calibration:
         calibration = calibration_table(model_data, tested, experiment, settings, threads)
 
-    copies = [[sources.tools[at] for at in group] for group in alike if len(group) > 1]
+    copies = [[given[at] for at in group] for group in alike if len(group) > 1]
     warnings = [
         *combined.notes,
         *sample_warnings(experiment, tests.sample_noise),
@@ -109,15 +132,16 @@ def _analyse(
     ]
     noise = None if tests.sample_noise is None else dict(zip(samples, tests.sample_noise.tolist(), strict=True))
     floors = {} if data.floors is None else dict(zip(tools, data.floors.tolist(), strict=True))
-    summary = provenance | {
+    summary = study.provenance | {
         "samples": list(samples),
-        "tools": {"formats": formats, "modelled": tools, "near_identical": copies, "floors": floors},
+        "tools": {"formats": read.formats, "modelled": tools, "near_identical": copies, "floors": floors},
         "design": _describe_design(experiment),
         "circrnas": {"total": len(features), "kept": len(kept), "tested": len(fitted)},
         "contrasts": {
             c.name: _tally(part, settings.fdr, c.is_signed) | {"overall": baseline.overall.get(c.name)}
             for c, part in zip(design.contrasts, parts, strict=True)
         },
+        "linear_sources": {} if linear is None else dict(Counter(filter(None, linear.source))),
         "relative_to": baseline.relative_to,
         "sample_noise": noise,
         "calibration": None if calibration is None else calibration.to_dict("records"),
@@ -125,22 +149,38 @@ def _analyse(
     }
     for warning in warnings:
         log.warning("Warning: %s", warning)
-    names = combined.features[kept[fitted]]
+    names, genes = combined.features[kept[fitted]], hosts["gene"].to_numpy()[kept[fitted]]
+    index = pd.Index(combined.features[kept], name="feature")
     likelihood = {} if tests.log_likelihood is None else {"log_likelihood": tests.log_likelihood}
     return GlmmResult(
         results=results,
         summary=summary,
         samples=experiment.samples,
         tools=tools,
-        features=pd.Index(combined.features[kept], name="feature"),
+        features=index,
         counts=data.counts,
+        normalized_counts=pd.DataFrame(_pooled_counts(data), index, samples),
+        linear_counts=None if linear is None else linear.normalised(fitted, len(kept)),
         offsets=_offset_table(data, samples, tools),
         overlap=overlap,
         correlations=rank_correlations(model_data.counts, tools, np.random.default_rng(settings.seed)),
-        variances=pd.DataFrame({"feature": names} | tests.variances | likelihood),
-        tool_effects=_effect_table(tests, names, tools),
+        variances=_with_gaps(pd.DataFrame({"feature": names} | tests.variances | likelihood | {"gene": genes})),
+        tool_effects=_with_gaps(_effect_table(tests, names, genes, tools)),
         calibration=calibration,
     )
+
+
+def _with_gaps(table: pd.DataFrame) -> pd.DataFrame:
+    """With NaN for unknown text, as pandas would read the table's file."""
+    texts = table.filter([*HOST_COLUMNS, "host_relation"])
+    return table.assign(**{name: text.where(text != "") if text.any() else np.nan for name, text in texts.items()})
+
+
+def _host_sizes(baseline: Baseline, totals: Totals | None, settings: GlmmSettings) -> np.ndarray | None:
+    """The hosts' changes must be relative to what the circRNAs' are. None stands for the typical host."""
+    if settings.normalization == "none":
+        return np.ones(len(baseline.data.sizes))
+    return totals.values if totals and baseline.relative_to.endswith(totals.name) else None
 
 
 def _feature_table(features: np.ndarray, counts: Sequence[sparse.csr_array]) -> pd.DataFrame:
@@ -148,6 +188,13 @@ def _feature_table(features: np.ndarray, counts: Sequence[sparse.csr_array]) -> 
     reads = np.sum([matrix.sum(axis=1, dtype=float) for matrix in counts], axis=0)
     base_mean = reads / counts[0].shape[1] / np.maximum(n_tools, 1)
     return pd.DataFrame({"feature": features, "contrast": "", "base_mean": base_mean, "n_tools": n_tools})
+
+
+def _pooled_counts(data: Measurements) -> np.ndarray:
+    """The tools' reads over what the sample's library sizes lead one to expect, on the scale of `base_mean`."""
+    expected = data.tool_means @ data.depth.T
+    is_measured = data.reported @ data.counts.any(axis=0).T
+    return data.base_mean[:, None] * data.counts.sum(axis=2, dtype=float) / np.where(is_measured, expected, np.nan)
 
 
 def _offset_table(data: Measurements, samples: pd.Index, tools: list[str]) -> pd.DataFrame:
@@ -161,7 +208,7 @@ def _offset_table(data: Measurements, samples: pd.Index, tools: list[str]) -> pd
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index).reset_index()
 
 
-def _effect_table(tests: Tests, features: np.ndarray, tools: list[str]) -> pd.DataFrame:
+def _effect_table(tests: Tests, features: np.ndarray, genes: np.ndarray, tools: list[str]) -> pd.DataFrame:
     assert tests.tool_effects is not None
     assert tests.tool_effect_se is not None
     row, tool = np.nonzero(~np.isnan(tests.tool_effects))
@@ -169,7 +216,9 @@ def _effect_table(tests: Tests, features: np.ndarray, tools: list[str]) -> pd.Da
     # With no variance between tools, an effect and its standard error are both zero but for rounding.
     z = np.where(se < 1e-3, 0.0, effect / np.maximum(se, 1e-3))
     names = np.array(tools, dtype=object)[tool]
-    return pd.DataFrame({"feature": features[row], "tool": names, "log2_effect": effect, "se": se, "z": z})
+    return pd.DataFrame(
+        {"feature": features[row], "tool": names, "log2_effect": effect, "se": se, "z": z, "gene": genes[row]}
+    )
 
 
 def _describe_design(experiment: Experiment) -> dict[str, Any]:
@@ -189,5 +238,6 @@ def _tally(table: pd.DataFrame, fdr: float, is_signed: bool) -> dict[str, Any]:
         "discoveries": len(changes),
         "up": int((changes > 0).sum()) if is_signed else None,
         "down": int((changes < 0).sum()) if is_signed else None,
+        "ratio": tally_ratios(table, fdr) if "ratio_p_value" in table else None,
         "status": dict.fromkeys(STATUSES, 0) | table["status"].value_counts().to_dict(),
     }

@@ -13,11 +13,14 @@ from scipy import sparse
 from techrep.errors import InputError, first_few, option
 from techrep.io.cells.values import normalisation_sign
 from techrep.io.circrna.combine import add_rows, read_tool_files, select_columns
-from techrep.io.circrna.files import CircCounts, circ_counts_from_frame, companions, read_circ_counts
-from techrep.io.circrna.formats import ExonNumbersError
+from techrep.io.circrna.counts import CircCounts, companions
+from techrep.io.circrna.files import read_circ_counts
+from techrep.io.circrna.formats import NoReadsError
+from techrep.io.circrna.matrices import circ_counts_from_frame
 from techrep.io.circrna.positions import PLACE
 from techrep.runtime.provenance import file_checksum
 from techrep.steps.circrna.experiment import Table, as_text_table
+from techrep.steps.circrna.nf_core import NfCoreRun, find_run
 
 MAX_TOOLS = 32
 _MIN_STEADY_ROWS, _STEADY_SHARE = 10, 0.8
@@ -30,6 +33,7 @@ class Sources:
     matrices: dict[str, Table]
     files: dict[str, dict[str, Path]]
     """By tool, then by sample."""
+    nf_core: NfCoreRun | None = None
 
     @property
     def tools(self) -> list[str]:
@@ -39,7 +43,8 @@ class Sources:
     def paths(self) -> list[Path]:
         matrices = [Path(table) for table in self.matrices.values() if not isinstance(table, pd.DataFrame)]
         listed = matrices + [path for files in self.files.values() for path in files.values()]
-        return listed + [file for path in listed for file in companions(path).values()]
+        extras = self.nf_core.paths if self.nf_core else []
+        return listed + [file for path in listed for file in companions(path).values()] + extras
 
     def checksums(self) -> dict[str, str | dict[str, str]]:
         known = {path: " ".join(map(checksum, [path, *companions(path).values()])) for path in set(self.paths)}
@@ -61,7 +66,10 @@ def checksum(table: Table) -> str:
 
 
 def find_sources(counts: Mapping[str, Table], sheet: Table | None, samples: Sequence[str]) -> Sources:
-    sources = Sources(dict(counts), {} if sheet is None else _read_sheet(sheet, samples))
+    """`sheet` may also be an output folder of nf-core/circrna."""
+    run = find_run(Path(sheet)) if isinstance(sheet, str | Path) and Path(sheet).is_dir() else None
+    files = {} if sheet is None else _read_sheet(sheet, samples, run)
+    sources = Sources(dict(counts), files, run)
     if not 0 < len(sources.tools) <= MAX_TOOLS:
         raise InputError(f"Give the counts of 1 to {MAX_TOOLS} tools, with {option('counts')} or {option('sheet')}.")
     folded = [tool.casefold() for tool in sources.tools]
@@ -70,13 +78,13 @@ def find_sources(counts: Mapping[str, Table], sheet: Table | None, samples: Sequ
     return sources
 
 
-def _read_sheet(sheet: Table, samples: Sequence[str]) -> dict[str, dict[str, Path]]:
-    table, source = as_text_table(sheet, ["sample", "tool", "path"], "The sheet")
+def _read_sheet(sheet: Table, samples: Sequence[str], run: NfCoreRun | None) -> dict[str, dict[str, Path]]:
+    table, source = (run.sheet, sheet) if run else as_text_table(sheet, ["sample", "tool", "path"], "The sheet")
     if table.empty:
         raise InputError(f"{source}: there are no rows below the header.")
     spelling = table["tool"].groupby(table["tool"].str.casefold()).transform("min")
     table = table[["sample", "tool", "path"]].assign(tool=spelling)
-    folder = Path() if isinstance(sheet, pd.DataFrame) else Path(sheet).parent
+    folder = Path() if run or isinstance(sheet, pd.DataFrame) else Path(sheet).parent
     if (blank := (table == "").any(axis=1)).any():
         raise InputError(f"{source}: row {blank.argmax() + 1} below the header lacks its sample, tool or path.")
     if (repeated := table.duplicated(["sample", "tool"])).any():
@@ -100,14 +108,24 @@ def _read_sheet(sheet: Table, samples: Sequence[str]) -> dict[str, dict[str, Pat
 def read_sources(sources: Sources, samples: Sequence[str], *, rounding: bool = False) -> dict[str, CircCounts]:
     """Each tool's counts of these samples, with the tools in alphabetical order."""
     tables = {}
+    notes: list[str] = []
     for tool in sources.tools:
         given = sources.matrices.get(tool)
         source = str(given) if isinstance(given, str | Path) else f"The counts of {tool!r}"
-        table = (
-            read_tool_files(sources.files[tool], tool) if given is None else _read_matrix(given, samples, tool, source)
-        )
-        tables[tool] = _checked(_as_whole(table, rounding, source), tool, source)
-    return tables
+        try:
+            table = (
+                read_tool_files(sources.files[tool], tool)
+                if given is None
+                else _read_matrix(given, samples, tool, source)
+            )
+            tables[tool] = _checked(_as_whole(table, rounding, source), tool, source)
+        except NoReadsError as error:
+            # The user did not choose the tools of a folder one by one, and cannot list fewer.
+            if not (sources.nf_core and given is None) or len(notes) + 1 == len(sources.tools):
+                raise
+            notes.append(f"{tool} was left out: {error.cause}.")
+    first = next(iter(tables))
+    return tables | {first: replace(tables[first], notes=(*tables[first].notes, *notes))}
 
 
 def _read_matrix(given: Table, samples: Sequence[str], tool: str, source: str) -> CircCounts:
@@ -148,7 +166,7 @@ def _checked(table: CircCounts, tool: str, source: str) -> CircCounts:
     place = table.junctions.groupby(PLACE).ngroup().to_numpy()
     reads = add_rows(table.values, place, len(place))
     if not reads.nnz:
-        raise InputError(f"{source}: no sample has a read. Leave this tool out.")
+        raise NoReadsError(source, "no sample has a read", "Leave this tool out.")
     twins, found, most = (
         _twins(reads.tocsc(), table.samples),
         np.diff(reads.indptr),
@@ -156,16 +174,17 @@ def _checked(table: CircCounts, tool: str, source: str) -> CircCounts:
     )
     steady = (reads.sum(axis=1) == found * most)[(found > 1) & (most > 2)]
     is_steady = len(steady) >= _MIN_STEADY_ROWS and steady.mean() >= _STEADY_SHARE
-    if is_steady and not twins:
-        raise ExonNumbersError(
-            f"{source}: a circRNA has the same number in every sample in which it is found, so these are not reads. "
+    if is_steady and len(twins) != 2:
+        raise NoReadsError(
+            source,
+            "a circRNA has the same number in every sample in which it is found, so these are not reads",
             "They may be numbers of exons: CIRCexplorer has those in column 10, and the reads in column 13."
+            + (f" Or the identical samples {first_few(twins)} are copies of one." if twins else ""),
         )
     if twins:
         raise InputError(
             f"{source}: the samples {first_few(twins)} have identical counts, so they are copies of one sample. "
             "Correct the files, or keep only one of them in the sample table."
-            + (" Or these are not reads, but numbers of exons." if is_steady else "")
         )
     if empty := [name for name, total in zip(table.samples, table.values.sum(axis=0), strict=True) if not total]:
         return replace(table, notes=(*table.notes, f"{tool} found no circRNA in {first_few(empty)}."))

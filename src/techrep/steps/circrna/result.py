@@ -15,7 +15,8 @@ from techrep.io.tables import write_table
 
 STATUSES = ("ok", "filtered", "boundary", "group_all_zero", "not_converged")
 _TABLES = ("results", "offsets", "overlap", "correlations", "variances", "tool_effects", "calibration")
-FILE_NAMES = (*(f"{name}.tsv" for name in _TABLES), SUMMARY_FILE)
+_NORMALIZED_FILE = "normalized_counts.tsv"
+FILE_NAMES = (*(f"{name}.tsv" for name in _TABLES), _NORMALIZED_FILE, SUMMARY_FILE)
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,13 @@ class GlmmResult:
 
     results: pd.DataFrame
     """One row for each contrast and circRNA: feature, contrast, base_mean, n_tools, log2_fold_change, se, p_value,
-    p_adjusted, status, ci_low, ci_high, log2_fold_change_shrunk, shrunk_low, shrunk_high, df."""
+    p_adjusted, status, ci_low, ci_high, log2_fold_change_shrunk, shrunk_low, shrunk_high, df, gene, gene_id, biotype,
+    circ_type. With linear reads also host_log2_fold_change, ratio_log2_fold_change, ratio_p_value, ratio_p_adjusted and
+    host_relation."""
     summary: dict[str, Any]
     """summary.json: settings, seed, versions, inputs (checksums), samples, tools, design, circrnas, contrasts (by name:
-    tested, discoveries, up, down, status, overall), relative_to, sample_noise, calibration, warnings."""
+    tested, discoveries, up, down, ratio, status, overall), linear_sources, relative_to, sample_noise, calibration,
+    warnings."""
     samples: pd.DataFrame
     """The sample table as text, indexed by sample, in the order of `counts`."""
     tools: list[str]
@@ -36,6 +40,10 @@ class GlmmResult:
     """The circRNAs that enough tools found, in the order of `counts`."""
     counts: np.ndarray
     """Features x samples x tools. A tool that has no read in any sample did not report the circRNA."""
+    normalized_counts: pd.DataFrame
+    """Features x samples, labelled: the reads with the tools pooled and the library sizes made equal."""
+    linear_counts: np.ndarray | None
+    """Features x samples: each tested circRNA's linear reads with the library sizes made equal. NaN is unknown."""
     offsets: pd.DataFrame
     """sample, tool, reads, circrnas, size, offset (the logarithm of size). Tools vary fastest, so
     `offsets["size"].to_numpy().reshape(counts.shape[1:])` normalises `counts`."""
@@ -46,9 +54,10 @@ class GlmmResult:
     between_tools, same_sample), tool_a, tool_b, pairs, q05, q25, median, q75, q95."""
     variances: pd.DataFrame
     """For each tested circRNA: feature, then the variance of the log mean from tool, sample and each further random
-    intercept. The paper's variant has only the effects that it fitted, and also dispersion and log_likelihood."""
+    intercept. The paper's variant has only the effects that it fitted, and also dispersion and log_likelihood.
+    The last column is gene."""
     tool_effects: pd.DataFrame
-    """feature, tool, log2_effect, se, z. Only the paper's variant gives the last two."""
+    """feature, tool, log2_effect, se, z, gene. Only the paper's variant gives se and z."""
     calibration: pd.DataFrame | None
     """With `check_calibration`: contrast, expression (all, low, middle, high), permutations, tests, p_below_0.05,
     p_below_0.01 (shares of the tests), and mean_discoveries."""
@@ -59,6 +68,9 @@ def write_results(result: GlmmResult, folder: Path) -> None:
     for name in _TABLES:
         if (table := getattr(result, name)) is not None:
             write_table(table, Path(folder) / f"{name}.tsv")
+    genes = result.results.drop_duplicates("feature").set_index("feature")["gene"]
+    counts = pd.concat([genes[result.features], result.normalized_counts], axis=1)
+    write_table(counts.reset_index(allow_duplicates=True), Path(folder) / _NORMALIZED_FILE)
     write_json(result.summary, Path(folder) / SUMMARY_FILE)
 
 

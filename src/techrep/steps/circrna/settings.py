@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, replace
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 from techrep.errors import InputError, option
-from techrep.runtime.options import declare
+from techrep.io.cells.options import STRANDS
+from techrep.runtime.options import Options, declare
 from techrep.steps.settings import Seeded
 
 # With under six reads, no split between two equal groups reaches an exact two-sided p-value of 0.05.
@@ -96,6 +98,7 @@ class GlmmSettings(Seeded):
     fdr: float = declare(0.1, "The adjusted p-value up to which a circRNA is a discovery.", low=1e-100, high=0.999)
     check_calibration: bool = declare(False, "Measure the false positive rate with shuffled labels.")
     permutations: int = declare(20, "The number of those shuffles.", low=1, high=1_000)
+    name: str | None = declare(None, "What MultiQC calls this study.")
 
     def resolved(self) -> "GlmmSettings":
         """With the variant's defaults filled in."""
@@ -111,3 +114,19 @@ class GlmmSettings(Seeded):
         if self.library_size:
             del defaults["normalization"]
         return replace(self, **defaults)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HostInputs(Options):
+    linear: Path | None = declare(
+        None,
+        "A matrix of the linear reads at each circRNA's junctions, with the circRNAs' ids. An empty field is unknown.",
+        python_types=("pandas.DataFrame",),
+    )
+    host_counts: tuple[Path, ...] = declare(
+        (),
+        "Gene counts, used through each circRNA's host gene: a matrix, a folder or a sample's file. Can be repeated.",
+        python_types=("pandas.DataFrame",),
+    )
+    strand: str | None = declare(None, "The library's strand, if the host counts are STAR's.", choices=STRANDS)
+    gtf: Path | None = declare(None, "Take host genes and circRNA types from this GTF file, and not from the tools.")

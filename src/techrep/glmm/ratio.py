@@ -1,0 +1,161 @@
+"""The test of circular against linear reads: the abundance test, with each sample's linear reads as its offset.
+
+CIRI2 gives linear reads only where it found the circRNA. Dropping the other samples would keep a circRNA's high counts
+and lose its low ones. So every sample stays, and an unknown host level is predicted from the design and the samples in
+which it is known. Nothing is borrowed from other circRNAs, or between groups: a group with no known level has no test.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from techrep.glmm.chunks import Columns, map_chunks
+from techrep.glmm.design import Design
+from techrep.glmm.measurements import Measurements
+from techrep.glmm.moderated import moderated_tests
+from techrep.glmm.normalise import refine_sizes
+from techrep.glmm.pooling import effective_reads
+
+# Fewer effective reads cannot give a p-value of 0.05, however they fall between two groups.
+MIN_READS = 6
+_ADDED_READS = 0.5
+_RIDGE = 1e-7
+# A variance this many times that of a complete row comes from the ridge alone.
+_UNDETERMINED = 1e4
+_ROWS_FOR_SIZES = 300
+_COUNTS_PER_BIN, _MOST_BINS, _LEAST_CHANCE = 200, 40, 0.8
+
+
+@dataclass(frozen=True)
+class HostFit:
+    """Arrays of circRNAs x samples, or x contrasts."""
+
+    reads: np.ndarray
+    """Linear reads, seen or predicted."""
+    excess: np.ndarray
+    """How many times less is known of the sample's host level than if no count were unknown."""
+    change: np.ndarray
+    """The host's log fold change. NaN for a test of any difference."""
+    is_determined: np.ndarray
+    dispersion: float
+
+
+@dataclass(frozen=True)
+class Ratios:
+    """circRNAs x contrasts, on the natural log scale. NaN where there is no estimate or no test."""
+
+    host_change: np.ndarray
+    estimate: np.ndarray
+    p_value: np.ndarray
+    null_se: np.ndarray
+
+
+def linear_sizes(linear: np.ndarray, design: Design) -> np.ndarray:
+    """Each sample's library size, from linear reads with NaN for unknown."""
+    known = ~np.isnan(linear)
+    n_known = known.sum(axis=1) * (np.nansum(linear, axis=1) > 0)
+    chosen = n_known >= max(np.sort(n_known)[-_ROWS_FOR_SIZES:][0], 1)
+    linear, known = np.nan_to_num(linear[chosen]), known[chosen]
+    sizes = np.ones(linear.shape[1])
+    for _ in range(10):
+        levels = linear.sum(axis=1) / (known @ sizes)
+        sizes = (linear.sum(axis=0) + _ADDED_READS) / (levels @ known + _ADDED_READS)
+    filled = np.where(known, linear, np.outer(levels, sizes))
+    return refine_sizes(filled[:, :, None] + 1e-6, sizes[:, None], design.matrix)[:, 0]
+
+
+def fit_hosts(linear: np.ndarray, sizes: np.ndarray, design: Design, threads: int) -> HostFit:
+    """Least squares on the logarithms of the known counts. `linear` and `sizes` are circRNAs x samples."""
+    x = design.matrix
+    n_samples, n_fixed = x.shape
+
+    def fit(rows: np.ndarray) -> Columns:
+        known = ~np.isnan(linear[rows])
+        levels = np.where(known, np.log((linear[rows] + _ADDED_READS) / sizes[rows]), 0.0)
+        patterns, pattern = np.unique(known, axis=0, return_inverse=True)
+        inverse = np.linalg.inv((x.T * patterns[:, None]) @ x + _RIDGE * np.eye(n_fixed))
+        coefficients = np.einsum("gpq,gq->gp", inverse[pattern], levels @ x)
+        fitted = coefficients @ x.T
+
+        def excess(directions: np.ndarray) -> np.ndarray:
+            return (((directions @ inverse) * directions).sum(axis=2) * n_samples / (directions**2).sum(axis=1))[
+                pattern
+            ]
+
+        reads = np.where(known, linear[rows] + _ADDED_READS, np.exp(fitted) * sizes[rows])
+        df = known.sum(axis=1) - n_fixed
+        spread = (known * ((levels - fitted) ** 2)).sum(axis=1) / np.where(df > 0, df, np.nan)
+        return {
+            "reads": reads,
+            "excess": excess(x),
+            "change": coefficients @ design.weights.T,
+            "is_determined": np.column_stack([excess(c.weights).max(axis=1) < _UNDETERMINED for c in design.contrasts]),
+            "dispersion": spread - (1 / reads).mean(axis=1),
+        }
+
+    found = map_chunks(fit, np.arange(len(linear)), threads)
+    spreads = found.pop("dispersion")
+    dispersion = max(float(np.nanmedian(spreads)), 0.0) if np.isfinite(spreads).any() else 0.1
+    found["is_determined"] &= np.nansum(linear, axis=1, keepdims=True) > 0
+    found["change"][~found["is_determined"] | [not contrast.is_signed for contrast in design.contrasts]] = np.nan
+    return HostFit(**found, dispersion=dispersion)
+
+
+def ratio_tests(
+    data: Measurements,
+    linear: np.ndarray,
+    sizes: np.ndarray,
+    tested: np.ndarray,
+    design: Design,
+    threads: int,
+    threshold: float = 0.0,
+) -> Ratios:
+    """`linear` and its library `sizes` are circRNAs x samples. `tested` says which circRNAs x contrasts are wanted."""
+    host = fit_hosts(linear, sizes, design, threads)
+    found = Ratios(host.change, *np.full((3, *tested.shape), np.nan))
+    wanted = tested & host.is_determined
+    if not len(rows := np.flatnonzero(wanted.any(axis=1))):
+        return found
+    is_usable, excess = host.excess[rows] < _UNDETERMINED, host.excess[rows]
+    exposure = np.where(is_usable, host.reads[rows] / sizes[rows], np.nan)
+    exposure = np.nan_to_num(exposure / np.nanmean(exposure, axis=1, keepdims=True), nan=1.0)
+    chance = _chance_of_a_test(data, np.isnan(linear), rows, exposure, design)
+    exposure = exposure / np.maximum(chance, _LEAST_CHANCE)
+    reads, expected = effective_reads(replace(data.take(rows), exposure=exposure), design.matrix, threads)
+
+    # The linear reads are counts too. Their noise, and that of a predicted level, makes each circular read worth less.
+    ratio = (expected * is_usable).sum(axis=1, keepdims=True) / (host.reads[rows] * is_usable).sum(
+        axis=1, keepdims=True
+    )
+    worth = is_usable / (1 + ratio * excess + expected * host.dispersion * np.maximum(excess - 1, 0))
+    reads, expected = reads * worth, expected * worth
+    members = np.array([contrast.groups.any(axis=0) for contrast in design.contrasts])
+    wanted = wanted[rows] & (reads @ members.T >= MIN_READS) & ~((chance < _LEAST_CHANCE) @ members.T)
+    if (enough := wanted.any(axis=1)).any():
+        tests = moderated_tests(
+            reads[enough], expected[enough], design, threads, "Fitting ratios", threshold, intervals=False
+        )
+        valid = wanted[enough] & np.isfinite(tests.p_value)
+        for name in ("estimate", "p_value", "null_se"):
+            getattr(found, name)[rows[enough]] = np.where(valid, getattr(tests, name), np.nan)
+    return found
+
+
+def _chance_of_a_test(
+    data: Measurements, unknown: np.ndarray, rows: np.ndarray, exposure: np.ndarray, design: Design
+) -> np.ndarray:
+    """Rows x samples: the chance that some sample of the same group has a known host level, if the ratio is constant.
+
+    Where linear reads are known only with circular ones, a group that has a test has more of them than its share, by
+    the inverse of this. How fast the unknown counts thin out with the circRNA's level is learned from all circRNAs.
+    """
+    chance = np.ones(exposure.shape)
+    if not unknown.any():
+        return chance
+    level = data.base_mean[:, None] * data.depth.mean(axis=1)
+    bins = np.array_split(np.argsort(level, axis=None), int(np.clip(level.size // _COUNTS_PER_BIN, 1, _MOST_BINS)))
+    curve = np.array([(level.flat[at].mean(), unknown.flat[at].mean()) for at in bins])
+    missed = np.interp(level[rows] * exposure, *curve.T)
+    for group in (group for contrast in design.contrasts for group in contrast.groups):
+        chance[:, group] = np.minimum(chance[:, group], 1 - missed[:, group].prod(axis=1, keepdims=True))
+    return chance

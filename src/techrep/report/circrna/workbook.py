@@ -1,0 +1,104 @@
+"""results.xlsx: a sheet for each contrast, and one that explains the columns."""
+
+import re
+from datetime import datetime
+from pathlib import Path
+
+import pandas as pd
+import xlsxwriter
+
+from techrep.report.circrna.contrast_charts import tested
+from techrep.report.circrna.groups import Groups, contrast_groups
+from techrep.steps.circrna.result import GlmmResult
+
+WORKBOOK_FILE = "results.xlsx"
+_GUIDE, _MEAN = "Columns", "mean_"
+_MOST_ROWS, _LONGEST_NAME = 1_048_575, 31
+# In the order of the sheets' columns.
+_MEANINGS = {
+    "feature": "The circRNA: chromosome, first base (1-based), last base, and strand if known.",
+    "gene": "The host gene's symbol, or its id if it has none.",
+    "log2_fold_change": "The change in the circRNA. 1 is a doubling, and -1 a halving.",
+    "p_value": "The test of that change. The rows are sorted by it.",
+    "p_adjusted": "The p-value adjusted for testing many circRNAs. Those up to {fdr:g} are the discoveries.",
+    "ci_low": "The lower end of the change's 95% confidence interval.",
+    "ci_high": "The upper end of that interval.",
+    "log2_fold_change_shrunk": "The change, drawn towards zero where there are few reads. Rank by this one.",
+    _MEAN: "A group's mean reads, with the tools pooled and library sizes made equal. Not adjusted for other terms.",
+    "base_mean": "The mean reads over all samples and the tools that found the circRNA.",
+    "host_relation": "For a discovery: with_host if the host gene explains the change, and on_its_own if not.",
+    "host_log2_fold_change": "The change in the host gene's linear reads.",
+    "ratio_log2_fold_change": "The change in the ratio of circular to linear reads.",
+    "ratio_p_value": "The test of the ratio. Empty where too few reads are known.",
+    "ratio_p_adjusted": "That p-value, adjusted for testing many circRNAs.",
+    "gene_id": "The host gene's id.",
+    "biotype": "The kind of host gene, such as protein_coding.",
+    "circ_type": "Where the circRNA's ends lie: exon, intron, antisense or intergenic.",
+    "n_tools": "The number of detection tools that found the circRNA.",
+    "status": "ok; or group_all_zero if a group has no read, in which case the change gives only a direction.",
+}
+
+
+def write_workbook(result: GlmmResult, path: Path) -> None:
+    every = list(contrast_groups(result).values())
+    names = _sheet_names([groups.name for groups in every])
+    # Text stays text: no formula, no link and no date. A fixed time of creation keeps the file reproducible.
+    with xlsxwriter.Workbook(path, {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}) as book:
+        book.set_properties({"created": datetime(2000, 1, 1)})
+        shown = set()
+        for name, groups in zip(names, every, strict=True):
+            table = _contrast_rows(result, groups)
+            _add_sheet(book, name, table)
+            shown |= set(table.columns)
+        fdr = result.summary["settings"]["fdr"]
+        guide = [
+            *(
+                (f"{name}GROUP" if name == _MEAN else name, text.format(fdr=fdr))
+                for name, text in _MEANINGS.items()
+                if name in shown or name == _MEAN
+            ),
+            *(
+                (f"Sheet {name}", f"The tested circRNAs of {groups.title}.")
+                for name, groups in zip(names, every, strict=True)
+            ),
+            ("All changes", f"They are relative to {result.summary['relative_to']}."),
+        ]
+        _add_sheet(book, _GUIDE, pd.DataFrame(guide, columns=["column", "meaning"]))
+
+
+def _contrast_rows(result: GlmmResult, groups: Groups) -> pd.DataFrame:
+    table = tested(result, groups).head(_MOST_ROWS)
+    counts = result.normalized_counts.loc[table["feature"]]
+    means = {
+        f"{_MEAN}{name}": counts.loc[:, mask].mean(axis=1).to_numpy() for name, mask in groups.members.items() if name
+    }
+    columns = [column for name in _MEANINGS for column in (means if name == _MEAN else [name])]
+    return table.assign(**means).filter(columns)
+
+
+def _sheet_names(names: list[str]) -> list[str]:
+    """Excel wants them short, distinct in any letter case, and without certain signs."""
+    plain = [re.sub(r"[\[\]:*?/\\'\x00-\x1f]", "_", name) for name in names]
+    folded = [name.casefold() for name in (*plain, _GUIDE, "History")]
+    if len(set(folded)) == len(folded) and max(map(len, plain)) <= _LONGEST_NAME:
+        return plain
+    # Long names differ at their ends.
+    return [f"{number} {name[len(str(number)) + 1 - _LONGEST_NAME :]}" for number, name in enumerate(plain, 1)]
+
+
+def _add_sheet(book: xlsxwriter.Workbook, name: str, table: pd.DataFrame) -> None:
+    sheet = book.add_worksheet(name)
+    bold = book.add_format({"bold": True})
+    for at, (heading, column) in enumerate(table.items()):
+        is_text = column.dtype == object
+        shape = "@" if is_text else "0" if column.dtype.kind == "i" else "0.00"
+        width = max(len(str(heading)) + 3, max((len(text) for text in column.dropna()), default=0) if is_text else 0)
+        style = book.add_format({"num_format": "0.00E+00" if re.search("p_(value|adjusted)$", str(heading)) else shape})
+        sheet.set_column(at, at, min(width, 110), style)
+        sheet.write_string(0, at, str(heading), bold)
+        write = sheet.write_string if is_text else sheet.write_number
+        for row, value in enumerate(column.tolist(), 1):
+            if pd.notna(value):
+                write(row, at, value, style)
+    sheet.freeze_panes(1, 1)
+    sheet.autofilter(0, 0, len(table), table.shape[1] - 1)

@@ -1,0 +1,148 @@
+"""Each circRNA's host gene and type, from a GTF file or from what the tools wrote."""
+
+import re
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from techrep.errors import InputError, first_few
+from techrep.io.circrna.combine import UNCONFIRMED, Combined, Shifts, shift_option
+from techrep.io.circrna.gtf import read_gtf
+from techrep.io.circrna.positions import HOST, NO_POSITION, without_prefix
+
+_NO_GENE = r"(?i)/?n/?a|none|nan|\.|not_annotated|intergenic_.*"
+# The tools' words for CIRIquant's four types. The first pattern that fits counts.
+_TYPES = {"intergenic": "intergenic", "antisense": "antisense", "intron": "intron|ciRNA|EI-", "exon": "exon|circRNA"}
+_GENE = ["gene_id", "chrom", "strand"]
+_MIN_JUDGED, _MIN_EXONIC_SHARE = 50, 0.2
+
+
+def host_genes(combined: Combined, gtf: Path | None, shifts: Shifts) -> tuple[pd.DataFrame, list[str]]:
+    """The columns of HOST for every feature, and the notes on the counts that still hold."""
+    if gtf is None:
+        return hosts_from_tools(combined.hosts, len(combined.features)), combined.notes
+    hosts = hosts_from_gtf(combined.places, gtf, shifts)
+    has_checked_starts = (hosts["circ_type"] == "exon").any()
+    return hosts, [note for note in combined.notes if not (has_checked_starts and note.startswith(UNCONFIRMED))]
+
+
+def hosts_from_tools(claims: pd.DataFrame, n_features: int) -> pd.DataFrame:
+    """The columns of HOST for each feature. Where the tools name several genes, it is the one with the most votes."""
+    kinds = pd.Series({text: _type(text) for text in claims["circ_type"].unique()}, dtype=object)
+    claims = claims.assign(circ_type=claims["circ_type"].map(kinds))
+    texts = ["gene_id", "gene", "biotype"]
+    distinct = claims[texts].drop_duplicates()
+    genes = pd.DataFrame(
+        [(*fields, *gene) for fields in distinct.itertuples(index=False) for gene in _listed_genes(*fields)],
+        columns=[*texts, "id", "symbol", "kind", "vote"],
+    )
+    named = claims.merge(genes, on=texts).replace("", None)
+    named["name"] = named["symbol"].where(named["symbol"].notna(), named["id"])
+    votes = named.groupby(["row", "name"], as_index=False).agg(
+        gene_id=("id", "first"), symbols=("symbol", "count"), biotype=("kind", "first"), vote=("vote", "sum")
+    )
+    votes = votes.assign(has_symbol=votes["symbols"] > 0, codes=votes["biotype"] == "protein_coding")
+    ranked = votes.sort_values(["has_symbol", "vote", "codes"], ascending=False, kind="stable")
+    hosts = ranked.drop_duplicates("row").set_index("row").rename(columns={"name": "gene"})
+    # One tool may give only the symbol, and another only the id.
+    lone = votes[votes["gene_id"].notna()].drop_duplicates("row", keep=False).set_index("row")["gene_id"]
+    hosts["gene_id"] = hosts["gene_id"].where(hosts["gene_id"].notna(), lone.reindex(hosts.index))
+    hosts = hosts.reindex(range(n_features))
+    hosts["circ_type"] = claims[claims["circ_type"] != ""].groupby("row")["circ_type"].first()
+    return _as_text(hosts)
+
+
+def _type(text: str) -> str:
+    return next((name for name, words in _TYPES.items() if re.search(words, text)), "")
+
+
+def _listed_genes(*fields: str) -> list[tuple[str, str, str, float]]:
+    """The id, symbol, biotype and share of the vote of each gene in lists such as 'AS3MT,BORCS7,'."""
+    parts = [["" if re.fullmatch(_NO_GENE, part) else part for part in field.split(",")] for field in fields]
+    genes = [gene for gene in zip_longest(*parts, fillvalue="") if gene[0] or gene[1]]
+    return [(gene_id, symbol, biotype, 1 / len(genes)) for gene_id, symbol, biotype in genes]
+
+
+def hosts_from_gtf(places: pd.DataFrame, path: Path, shifts: Shifts) -> pd.DataFrame:
+    """The columns of HOST for each place. `shifts` are those of every tool, for the advice if the starts are off.
+
+    The host is the gene whose splice sites the circRNA uses. The strand comes second, as tools can get it wrong.
+    """
+    import bioframe
+
+    rows = read_gtf(path)
+    rows["chrom"] = without_prefix(rows["chrom"])
+    circles = places.assign(chrom=without_prefix(places["chrom"]), row=np.arange(len(places)))
+    circles = circles[circles["start"] != NO_POSITION]
+    if not circles["chrom"].isin(rows["chrom"].unique()).any():
+        raise InputError(
+            f"{path}: no circRNA lies on one of its chromosomes ({first_few(rows['chrom'].unique())}). The circRNAs "
+            f"have {first_few(places['chrom'].unique())}. Give the GTF file that the detection tools used."
+        )
+
+    def overlap(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
+        """bioframe leaves the last base out of an interval."""
+        pairs = bioframe.overlap(
+            *(t.assign(end=t["end"] + 1) for t in (first, second)), how="inner", suffixes=("", "_")
+        )
+        return pairs.assign(end=pairs["end"] - 1, end_=pairs["end_"] - 1)
+
+    rows["number"] = rows.groupby(_GENE).ngroup()
+    known = rows.replace({"gene": {"": None}, "biotype": {"": None}}).groupby("number", as_index=False)
+    genes = known.agg({"start": "min", "end": "max"} | dict.fromkeys([*_GENE, "gene", "biotype"], "first"))
+    exons = rows.loc[rows["kind"] == "exon", ["chrom", "start", "end", "number"]].drop_duplicates()
+    pairs = overlap(circles, genes).set_index(["row", "number_"])
+    for side, other in (("start", "end"), ("end", "start")):
+        inside = overlap(circles.assign(**{other: circles[side]}), exons.assign(start=exons["start"] - 1))
+        distance = inside[f"{side}_"] + (side == "start") - inside[side]
+        if side == "start":
+            _check_starts(inside["row"], distance, path, shifts)
+        found = inside.assign(exact=distance == 0)[inside[side] > inside["start_"]].groupby(["row", "number_"])["exact"]
+        # 0 outside the gene's exons, 1 inside one, and 2 at its splice site.
+        pairs[f"{side}_fit"] = (found.max() + 1).reindex(pairs.index, fill_value=0)
+    pairs = pairs.reset_index()
+    fits = pairs[["start_fit", "end_fit"]]
+    merits = pd.DataFrame(
+        {
+            "sites": (fits == 2).sum(axis=1),
+            "sense": (pairs["strand"] == ".") | (pairs["strand"] == pairs["strand_"]),
+            "exonic": (fits > 0).sum(axis=1),
+            "covered": np.minimum(pairs["end"], pairs["end_"]) - np.maximum(pairs["start"], pairs["start_"]),
+            "codes": pairs["biotype_"] == "protein_coding",
+            "short": pairs["start_"] - pairs["end_"],  # a read-through gene shares its parts' exons
+        }
+    )
+    pairs["circ_type"] = np.select(
+        [~merits["sense"] & (merits["sites"] == 0), merits["exonic"] == 2], ["antisense", "exon"], "intron"
+    )
+    best = pairs.loc[merits.sort_values(list(merits), ascending=False, kind="stable").index].drop_duplicates("row")
+    if (
+        len(exons)
+        and len(best) >= _MIN_JUDGED
+        and (share := (merits["exonic"][best.index] > 0).mean()) < _MIN_EXONIC_SHARE
+    ):
+        raise InputError(
+            f"{path}: only {share:.0%} of the circRNAs in its genes begin or end in an exon, so it is probably of "
+            "another genome build. Give the GTF file that the detection tools used."
+        )
+    hosts = best.set_index("row").rename(columns={f"{name}_": name for name in HOST}).reindex(range(len(places)))
+    hosts["gene"] = hosts["gene"].where(hosts["gene"].notna(), hosts["gene_id"])
+    hosts.loc[hosts["circ_type"].isna() & hosts.index.isin(circles["row"]), "circ_type"] = "intergenic"
+    return _as_text(hosts)
+
+
+def _check_starts(rows: pd.Series, distance: pd.Series, path: Path, shifts: Shifts) -> None:
+    """Most circRNAs start where an exon does."""
+    at_exon = {by: rows[distance == by].nunique() for by in (0, 1, -1)}
+    if at_exon[by := max(at_exon, key=at_exon.__getitem__)] >= max(3, 3 * at_exon[0]) and by:
+        advice = shift_option({tool: (start + by, end) for tool, (start, end) in shifts.items()})
+        raise InputError(
+            f"{path}: {at_exon[0]:,} circRNAs start where an exon does, but {at_exon[by]:,} would after a shift of one "
+            f"base (0-based against 1-based positions). Correct the ids, or pass {advice}."
+        )
+
+
+def _as_text(hosts: pd.DataFrame) -> pd.DataFrame:
+    return hosts[HOST].astype(object).where(hosts[HOST].notna(), "").rename_axis(None)
