@@ -110,6 +110,19 @@ def circrna_designs(folder):
     show("`~ subject + group` on 1,000 circRNAs", rows)
 
 
+def circrna_peers(folder):
+    warm_up()
+    rows = {}
+    for size in SIZES[:2]:
+        experiment = simulate(np.random.default_rng(0), size, 25, shared=True)
+        experiment.counts["tool2"].to_csv(folder / "tool", sep="\t")
+        measure("Rscript", SCRIPT, "DESeq2,edgeR,voom", folder / "tool")
+        seconds = [timed(experiment)[1], *np.loadtxt(folder / "tool.seconds")]
+        names = ["techrep, four tools", "DESeq2, one tool", "edgeR, one tool", "voom, one tool"]
+        rows[f"{size:,}"] = {name: f"{value:.1f} s" for name, value in zip(names, seconds, strict=True)}
+    show("CPU time for circRNAs x 50 samples", rows)
+
+
 def circrna_runs(folder):
     warm_up()
     rows = {}

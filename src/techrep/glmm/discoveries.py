@@ -5,8 +5,8 @@ from scipy import special
 
 # The changes that the weights are best for: their standard deviation on the natural log scale, and the log of the
 # likelihood ratio at which one is called.
-_TYPICAL_CHANGE, _LOG_EVIDENCE = 0.9, 2.0
-_LEAST_WEIGHT = 0.1
+_TYPICAL_CHANGE, _LOG_EVIDENCE = 0.8, 2.0
+_LEAST_WEIGHT = 0.02
 _PROMISING = 0.02
 _IMAGINED_CHANGES = 2.0
 # Real samples share causes that the design lacks, which moves all p-values together and so fools Storey's estimate.

@@ -11,7 +11,8 @@ _STEPS = 4
 # Most samples are alike, and a few are far noisier.
 _PRIOR_SCALES, _PRIOR_DF = np.array([0.1, 0.15, 0.1]), 6
 # With a larger factor, one wild sample would decide every circRNA's dispersion. `extra` takes the rest.
-_LOWEST, _HIGHEST = np.array([-1.0, -0.75, 0.0]), np.array([1.5, 0.5, np.inf])
+# A shallow sample that happens to have no large count must not pass for a precise one.
+_LOWEST, _HIGHEST = np.array([-0.25, -0.75, 0.0]), np.array([1.5, 0.5, np.inf])
 _LARGEST_SQUARED_RESIDUAL = 25.0
 _COMPARED_ROWS = 200
 
