@@ -76,7 +76,9 @@ def test_planted_changes_are_found_and_covered():
     rng = np.random.default_rng(2)
     change = np.where(rng.random(4000) < 0.15, rng.normal(0, 1.5, 4000), 0)
     effect = np.log(2) * np.outer(change, np.repeat([0.5, -0.5], 5))
-    results = analyse(*generated(n=4000, per_group=5, effect=effect)).results.assign(truth=change).dropna()
+    results = (
+        analyse(*generated(n=4000, per_group=5, effect=effect)).results.assign(truth=change).dropna(subset="p_value")
+    )
     called = results.query("p_adjusted <= 0.1")
     assert len(called) > 250
     assert (called["truth"] == 0).mean() <= 0.11
