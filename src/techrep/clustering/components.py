@@ -15,19 +15,22 @@ def default_variable_genes(n_cells: int) -> int:
 
 def cell_scale(task: Task) -> np.ndarray | None:
     """The factors that normalise each cell, or None for the method's own normalisation."""
-    return adjusted_cpm_scale(task.counts) if task.settings.normalise == "adjusted-cpm" else None
+    if task.settings.normalise == "adjusted-cpm":
+        return adjusted_cpm_scale(task.counts)
+    return None if task.totals is None else np.median(task.totals) / task.totals
 
 
 def components(task: Task) -> np.ndarray:
     """Each cell's principal components, corrected by Harmony for the task's groups."""
-    counts, settings, groups, rng = task
+    counts, settings, groups, rng, totals = task
     points = embed(
         counts,
-        cell_scale(task),
+        adjusted_cpm_scale(counts) if settings.normalise == "adjusted-cpm" else None,
         rng,
         n_genes=settings.variable_genes or default_variable_genes(counts.shape[0]),
         n_components=settings.components,
         centre_depth=settings.centre_depth,
+        depth=totals,
     )
     varying = {} if groups is None else {f"group{at}": row.astype(str) for at, row in enumerate(groups) if np.ptp(row)}
     if not varying:

@@ -64,10 +64,12 @@ def embed(
     n_genes: int,
     n_components: int,
     centre_depth: bool,
+    depth: np.ndarray | None = None,
 ) -> np.ndarray:
     """Each cell's principal components. Without `scale`, cells are scaled to the median total."""
     centre_depth = centre_depth and scale is None
-    depth = steady_depth(counts) if centre_depth else np.maximum(cell_totals(counts), 1)
+    if depth is None:
+        depth = steady_depth(counts) if centre_depth else np.maximum(cell_totals(counts), 1)
     scale = np.median(depth) / depth if scale is None else scale
     genes = variable_genes(counts, scale, n_genes)
     if not len(genes):

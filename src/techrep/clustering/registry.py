@@ -21,6 +21,7 @@ class Task(NamedTuple):
     settings: ClusterSettings
     groups: np.ndarray | None
     rng: np.random.Generator
+    totals: np.ndarray | None = None  # each cell's recorded depth, where `counts` has only some of its genes
 
 
 class Clustered(NamedTuple):

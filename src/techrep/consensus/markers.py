@@ -12,14 +12,14 @@ REST = -1
 
 
 def compare_clusters(
-    counts: csr_array, members: Sequence[np.ndarray], pairs: Sequence[tuple[int, int]]
+    counts: csr_array, members: Sequence[np.ndarray], pairs: Sequence[tuple[int, int]], depth: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """For each pair, the log2 fold changes of the first cluster over the second, and Welch's adjusted p-values.
 
     `members` has each cluster's rows. REST as the second stands for all the other clusters. The test is on counts
     scaled to a common total: their logarithms would differ wherever the clusters' depths do.
     """
-    depth = np.maximum(cell_totals(counts), 1)
+    depth = np.maximum(cell_totals(counts), 1) if depth is None else depth
     scale = np.median(depth) / depth
     # For each cluster and gene: the cells, their summed scale, and the sum and sum of squares of the values.
     sums = np.empty((len(members), 4, counts.shape[1]))

@@ -180,3 +180,11 @@ def test_raw_counts_the_tutorials_object_and_a_cellxgene_one_get_the_same_verdic
     for other in others:
         assert verdicts(other.clusters) == verdicts(raw.clusters)
     assert others[1].borders["genes"].tolist() == raw.borders["genes"].tolist()
+
+
+def test_each_clusters_share_of_each_batch_is_written(three_types, command, files):
+    cells = three_types.obs[["type"]].assign(donor=["x", "y", "z"] * 50)
+    cells.rename_axis("cell").to_csv("donors.csv")
+    command("check counts.tsv --cells donors.csv --labels type --batch donor --outdir out")
+    shares = table(files / "out" / "batch_shares.tsv").pivot(index="cluster", columns="batch", values="share")
+    np.testing.assert_allclose(shares, pd.crosstab(cells["type"], cells["donor"], normalize="columns"), rtol=1e-5)

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
+from sklearn.metrics import adjusted_rand_score
 
 import techrep
 from techrep.consensus.markers import REST, compare_clusters
@@ -81,3 +82,19 @@ def test_all_clusters_get_their_known_markers_under_their_symbols(real):
         assert symbol in strong.loc[strong["cluster"] == cluster, "symbol"].tolist()
     near = techrep.markers(model, adata, labels="label", against="neighbour", replicates=1, threads=1)
     assert set(near.loc[near["cluster"] == "Naive CD4 T", "against"]) == {"Memory CD4 T"}
+
+
+def test_with_only_some_genes_left_depth_is_the_recorded_total():
+    """The genes that are left all rise together, which their own total would hide."""
+    adata = generate_cells([200], genes=600, dispersion=0)
+    counts, raised = adata.X.toarray(), np.arange(200) < 100
+    kept = np.sort(np.argsort(-counts.sum(axis=0))[100:200])
+    counts[np.ix_(raised, kept)] = np.random.default_rng(0).poisson(3 * counts[np.ix_(raised, kept)])
+    adata.X = sparse.csr_matrix(counts)
+    adata.obs["total_counts"], adata.obs["group"] = counts.sum(axis=1), np.where(raised, "up", "same")
+    subset = adata[:, kept].copy()
+    result = techrep.robustness(subset, method="kmeans", k=2, replicates=2, units="umi", threads=1)
+    assert adjusted_rand_score(raised, result.cell_scores["original"]) == 1
+    found = techrep.markers(result.model, subset, labels="group", between=("up", "same"), replicates=2, threads=1)
+    expected = np.log2(3 * counts[~raised].sum() / counts[raised].sum())
+    assert found["log2_fold_change"].median() == pytest.approx(expected, abs=0.15)

@@ -23,7 +23,7 @@ from techrep.runtime.progress import log, track
 from techrep.runtime.workers import count_workers, each_replicate
 from techrep.steps.clusters import external
 from techrep.steps.clusters.clusterer import built_in, check_size
-from techrep.steps.clusters.dataset import integration_groups
+from techrep.steps.clusters.dataset import integration_groups, recorded_totals
 from techrep.steps.clusters.label_tables import compact, label_records, label_tables
 from techrep.steps.clusters.simulate import BYTES_PER_COUNT, Simulator, model_record
 from techrep.steps.settings import Computing
@@ -64,7 +64,8 @@ class ClusteringJob:
         return _compacted(labels)
 
     def task(self, replicate: int) -> Task:
-        return Task(self.counts_of(replicate), self.settings, self.groups, self._rng(replicate))
+        totals = recorded_totals(self.template)
+        return Task(self.counts_of(replicate), self.settings, self.groups, self._rng(replicate), totals)
 
     def run(self, replicates: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
         if self.blending_workers and max(replicates, default=0) > self.settings.in_full:

@@ -21,7 +21,7 @@ from techrep.io.cells.options import ReadOptions
 from techrep.io.cells.sources import count_files
 from techrep.io.cells.spikes import find_spikes
 from techrep.io.levels import refuse_look_alikes
-from techrep.io.names import EMPTY_DROPLETS
+from techrep.io.names import EMPTY_DROPLETS, TOTAL_COLUMN
 from techrep.io.tables import find_column
 from techrep.kernels.sparse import select_genes
 from techrep.noise.model import NoiseModel
@@ -168,6 +168,11 @@ def annotation(obs: pd.DataFrame, name: str, for_option: str) -> pd.Series:
             f"{purpose} names the column {name!r}, but the cells have no annotations. Give them with {option('cells')}."
         )
     return obs[find_column(obs, name, f"The cell annotations ({purpose})")]
+
+
+def recorded_totals(cells: AnnData) -> np.ndarray | None:
+    """Each cell's total over all genes, if only some genes are left and the input recorded it."""
+    return np.maximum(cells.obs[TOTAL_COLUMN].to_numpy(float), 1) if TOTAL_COLUMN in cells.obs else None
 
 
 def listed_columns(obs: pd.DataFrame, names: Sequence[str]) -> list[str]:

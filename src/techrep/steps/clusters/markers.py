@@ -14,6 +14,7 @@ from techrep.io.fields import plain_text
 from techrep.runtime.progress import track
 from techrep.runtime.resources import require_memory
 from techrep.runtime.workers import count_workers, each_replicate
+from techrep.steps.clusters.dataset import recorded_totals
 from techrep.steps.clusters.judge import Judge, named_batches
 from techrep.steps.clusters.labellings import user_labellings
 from techrep.steps.clusters.settings import MarkerSettings
@@ -46,7 +47,9 @@ def find_markers(
     require_memory(12 * len(replicates) * len(pairs) * len(var), f"Comparing {len(pairs):,} clusters")
     workers = count_workers(computing.threads, BYTES_PER_COUNT * simulator.observed.X.nnz, "Simulating a replicate")
     compare = partial(_compare, simulator, members, pairs, computing.seed)
-    observed_changes, observed_adjusted = compare_clusters(simulator.observed.X, members, pairs)
+    observed_changes, observed_adjusted = compare_clusters(
+        simulator.observed.X, members, pairs, recorded_totals(simulator.observed)
+    )
     results = each_replicate(compare, replicates[1:], workers)
     by_number = dict(track(results, total=len(replicates) - 1, description="Comparing"))
     found = [by_number[number] for number in replicates[1:]]
@@ -111,5 +114,7 @@ def _all_pairs(simulator: Simulator, labels: pd.Series, settings: MarkerSettings
 def _compare(
     simulator: Simulator, members: list[np.ndarray], pairs: Pairs, seed: int, replicate: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    changes, adjusted = compare_clusters(simulator.counts(replicate, seed), members, pairs)
+    changes, adjusted = compare_clusters(
+        simulator.counts(replicate, seed), members, pairs, recorded_totals(simulator.observed)
+    )
     return changes.astype(np.float32), adjusted < SIGNIFICANT_BELOW

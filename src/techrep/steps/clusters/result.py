@@ -35,6 +35,11 @@ class Check:
         return stacked({name: judgement.borders for name, judgement in self._from_counts().items()})
 
     @cached_property
+    def batch_shares(self) -> pd.DataFrame:
+        """Each cluster's cells in each batch. It is empty if no batches were named."""
+        return stacked({name: judgement.batch_shares for name, judgement in self._from_counts().items()})
+
+    @cached_property
     def tree(self) -> pd.DataFrame:
         """The order in which the clusters join: across noise first, and across the widest gap last."""
         return next(iter(self._from_counts().values())).tree

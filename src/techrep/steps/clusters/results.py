@@ -22,7 +22,7 @@ MODEL_FILE = "noise.model"
 SPIKES_FILE = "spikes.tsv"
 _OF_CHECK = ("cell_scores.tsv", "clusters.tsv", "borders.tsv", "tree.nwk")
 _OF_REPLICATES = ("mixing", "k_scores", "cuts")
-CHECK_FILES = (*_OF_CHECK, "dropped_cells.tsv", ANNOTATED_FILE, SUMMARY_FILE)
+CHECK_FILES = (*_OF_CHECK, "batch_shares.tsv", "dropped_cells.tsv", ANNOTATED_FILE, SUMMARY_FILE)
 
 
 def result_files(resolutions: Sequence[float], settings: AggregateSettings) -> list[str]:
@@ -39,6 +39,8 @@ def write_results(result: Check, folder: Path, data: Dataset | None) -> None:
     _write_verdicts(result, folder)
     if isinstance(result, Robustness):
         _write_replicates(result, folder)
+    if result.judgements and len(result.batch_shares):
+        write_table(result.batch_shares, folder / "batch_shares.tsv")
     if result.model:
         dropped = pd.DataFrame(result.model.dropped.items(), columns=["cell", "reason"])
         write_table(dropped, folder / "dropped_cells.tsv")
