@@ -1,5 +1,6 @@
 """The images that containers/build makes."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -50,6 +51,10 @@ def test_the_test_profile_passes_read_only_without_root_and_compiles_nothing(tmp
     copy_project([*SOURCES, "assets", "bin", "nextflow_schema.json"], folder)
     subprocess.run(["chmod", "-R", "a+rX", folder], check=True)
     run = nextflow(folder, "run", ".", "--outdir", "out", "-profile", f"test,{ENGINE}", "-c", "confined.config")
+    assert set(run.status["status"]) == {"ok"}
+    assert (run.out / "multiqc" / "multiqc_report.html").exists()
+    software = json.loads(next(run.out.glob("pipeline_info/run_*.json")).read_text())["software"]
+    assert all(re.fullmatch("(sha256:)?[0-9a-f]{64}", software[name]["image_id"]) for name in ("image", "reads_image"))
     assert_test_profile_passed(run)
     outputs = [*folder.glob("work/*/*/.command.out"), *folder.glob("work/*/*/*.size.json")]
     printed = "".join(path.read_text() for path in outputs)
@@ -95,7 +100,9 @@ def test_a_users_clusterer_runs_in_a_container_that_has_no_techrep(cli, tmp_path
     assert_same_tables(run.out / "robustness" / "dataset", tmp_path / "direct")
     assert not (run.out / "replicates").exists()
 
-    run = pipeline(tmp_path, *options, "--command", "cat absent.txt {labels} --{matrix}", "-resume", fails=True)
-    assert re.search(
-        r"cat: unrecognized option.*Replicate \d+: the command failed with status 1", run.output, re.DOTALL
-    )
+    # The first chunk fails, and the second runs out of time with a child of its own.
+    command = "bash -c 'if [ $0 = 3 ]; then sleep 600; true; else cat --absent; fi' {replicate}"
+    options[options.index("--timeout") + 1] = 2
+    run = pipeline(tmp_path, *options, "--command", command, "-resume", fails=True)
+    assert re.search(r"unrecognized option.*Replicate 0: the command failed with status 1", run.output, re.DOTALL)
+    assert list(run.tasks("CLUSTERCOMMAND")["exit"]) == ["1", "124"]

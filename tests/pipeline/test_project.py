@@ -16,18 +16,16 @@ pytestmark = pytest.mark.tools
 
 SCHEMA = json.loads((PROJECT / "nextflow_schema.json").read_text())
 PARAMETERS = {name: about for group in SCHEMA["$defs"].values() for name, about in group["properties"].items()}
-TASK_INPUTS = r"(?<![\w.'/-])(meta2?|counts|fasta|gtf|linear|host_counts|bams|reads[12]|\w+_reads)\b(?![/'])"
 
 
-def test_the_strict_parser_accepts_every_file(tmp_path):
-    copy_project(SOURCES, tmp_path)
-    # The parser of 25.04.0 wrongly refuses a task's inputs in configuration closures. Later ones accept them.
-    for config in tmp_path.glob("conf/*.config"):
-        config.write_text(re.sub(TASK_INPUTS, r"params.\g<0>", config.read_text()))
+def test_the_strict_parser_accepts_every_script(tmp_path):
+    # The parser of 25.04.0 wrongly refuses variables in configuration closures, so it gets no configuration.
+    scripts = ["main.nf", "modules", "subworkflows", "workflows"]
+    copy_project(scripts, tmp_path)
     # Its linter also crashes on a file that has warnings and no error, and it warns of nf-core's `when` section.
     for module in tmp_path.glob("modules/**/main.nf"):
         module.write_text(module.read_text().replace("    when:\n    task.ext.when == null || task.ext.when\n", ""))
-    assert "had no errors" in nextflow(tmp_path, "lint", *SOURCES).output
+    assert "had no errors" in nextflow(tmp_path, "lint", *scripts).output
 
 
 def test_nf_core_lint_has_no_failures(require, tmp_path):
