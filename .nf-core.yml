@@ -6,19 +6,30 @@ container-registry:
 lint:
   # These need the network.
   actions_schema_validation: false
-  files_unchanged: false
   nfcore_components: false
-  # The pipeline is not made from the template: Python's format strings and the report's Jinja are no leftovers of it.
-  template_strings: false
-  # It writes sections for MultiQC, and does not run it.
+  # The doubled braces in these files are their own, and no leftovers of the template.
+  template_strings:
+    - containers/techrep-reads/Singularity.def
+    - containers/techrep/Singularity.def
+    - src/techrep/io/fields.py
+    - src/techrep/io/names.py
+    - src/techrep/report/assets/page.html
+    - src/techrep/report/to_plotly.py
+    - src/techrep/steps/clusters/external.py
+    - src/techrep/steps/clusters/filters.py
+    - subworkflows/local/utils/records.nf
+    - tests/pipeline/test_images.py
+    - tests/steps/clusters/test_own_clusterer.py
+  # This demands the template's sections and links, and a static copy of every plot.
   multiqc_config: false
   # Its test data is in assets/test, so there is no address of a test data repository to set.
   nf_test_content:
     - tests/nextflow.config
-  # It is not hosted by nf-core, so it has none of that organisation's name, forms, e-mails or site configurations.
+  # It is not hosted by nf-core, so it has none of that organisation's name, forms or e-mails.
   nextflow_config:
     - manifest.name
     - manifest.homePage
+    # This demands the template's very line, which fetches the sites' profiles in every run.
     - custom_config
   files_exist:
     - .gitattributes

@@ -8,7 +8,7 @@ import sys
 import tomllib
 
 import pytest
-from pipeline.launch import ENVIRONMENT, PROJECT, SOURCES, copy_project, nextflow
+from pipeline.launch import ENVIRONMENT, PROJECT, copy_project, nextflow
 
 import techrep
 
@@ -31,8 +31,9 @@ def test_the_strict_parser_accepts_every_script(tmp_path):
 def test_nf_core_lint_has_no_failures(require, tmp_path):
     require(shutil.which("nf-core"), "nf-core")
     # The linter writes files of its own, so it gets a copy.
-    copy_project([*SOURCES, "assets", "docs", "tests"], tmp_path)
-    copy_project([path.name for path in PROJECT.iterdir() if path.is_file()], tmp_path)
+    for name in subprocess.check_output(["git", "ls-files"], cwd=PROJECT, text=True).splitlines():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(PROJECT / name, tmp_path / name)
     environment = ENVIRONMENT | {"NFCORE_NO_VERSION_CHECK": "1"}
     offline = ["unshare", "--map-root-user", "--net"]
     done = subprocess.run(
