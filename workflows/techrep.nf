@@ -106,7 +106,10 @@ workflow TECHREP {
     TECHREP_CHECK(ch_counts.check)
     ROBUSTNESS(
         ch_counts.robustness,
-        options.subMap(['replicates', 'seed', 'chunk_size', 'method', 'command', 'command_files']) + [replicate_format: options.save_replicates ? options.replicate_format : null],
+        options.subMap(['replicates', 'seed', 'chunk_size', 'method', 'command', 'command_files']) + [
+            replicate_format: options.save_replicates ? options.replicate_format : null,
+            blend: options.noise == 'calibrated' && !options.integrate && (options.in_full ?: 0) < options.replicates,
+        ],
     )
     CIRCRNA_DE(ch_jobs.circrna.combine(ch_checksum).map { job, checksum -> [job.meta + [software: checksum], job.samples, job.inputs, job.settings] }, null, null)
 

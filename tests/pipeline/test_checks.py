@@ -107,7 +107,7 @@ lost,s,1.fq,9.fq,a.tsv,celseq,,,,
 SIZES = [
     {"needs": task_needs(cells, 20_000, cells * 1500), **clusterer}
     for cells in (300, 3000, 30_000, 100_000, 1_000_000)
-    for clusterer in ({"method": "leiden"}, {"method": "sc3"}, {"command": "run"})
+    for clusterer in ({"method": "leiden"}, {"method": "leiden", "blend": True}, {"method": "sc3"}, {"command": "run"})
 ]
 _draw = random.Random(0)
 COMMANDS = ["".join(_draw.choices("ab $;`'\"\\", k=12)) + "z" for _ in range(300)]
@@ -188,8 +188,10 @@ def test_chunks_cover_each_replicate_once_and_stay_put_from_50_to_100(outcome, s
     assert [number for first, last in ends for number in range(first, last + 1)] == list(range(101))
 
 
-def test_larger_data_gets_more_chunks(outcome):
-    counts = [len(outcome(size | {"replicates": 100})) for size in SIZES if size.get("method") == "leiden"]
+def test_larger_data_gets_more_chunks_unless_its_replicates_are_blended(outcome):
+    leiden = [size | {"replicates": 100} for size in SIZES if size.get("method") == "leiden"]
+    assert {len(outcome(size)) for size in leiden if "blend" in size} == {2}
+    counts = [len(outcome(size)) for size in leiden if "blend" not in size]
     assert counts == sorted(counts)
     assert counts[0] == 2 < counts[-1]
 

@@ -80,6 +80,7 @@ def test_faulty_data_sets_fail_alone_and_resume_runs_only_those(tmp_path):
         assert said in report
 
     assert set(multiqc_rows(run, "techrep_verdicts")) == {"10x", "good", "labelled"}
+    assert [name[:5] for name in multiqc_rows(run, "techrep_circrna")] == ["liver"]
     assert multiqc_rows(run, "libraries")["10x: l1"]["Cells called"] == CELLS
     assert multiqc_rows(run, "status")["plate"]["Status"] == "failed"
     for section, column in (("cell_alignment", "Uniquely aligned"), ("cell_counting", "Reads counted")):

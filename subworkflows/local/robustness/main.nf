@@ -10,7 +10,7 @@ include { TECHREP_SIMULATE as TECHREP_SIMULATE_FOR_COMMAND } from '../../../modu
 workflow ROBUSTNESS {
     take:
     ch_datasets // channel: [ val(meta), counts, spikes or [], cells or [], model to borrow noise from or [] ]
-    settings // map: replicates and seed; optionally chunk_size, method, replicate_format, command, command_files
+    settings // map: replicates and seed; optionally chunk_size, method, blend, replicate_format, command, command_files
 
     main:
     // Only the last task depends on meta.report, and the model is the same for every seed.
@@ -97,6 +97,11 @@ def chunkSize(meta, settings) {
     if (!meta.needs) {
         return 10
     }
-    def seconds = settings.command ? meta.needs.command_seconds : (meta.needs.methods[settings.method] ?: meta.needs.methods.values().first()).seconds
+    def method = meta.needs.methods[settings.method] ?: meta.needs.methods.values().first()
+    // Replicates that are blended from a few cost almost nothing, but every chunk has to simulate those few.
+    if (method.can_blend && settings.blend && !settings.command && !settings.replicate_format) {
+        return 50
+    }
+    def seconds = settings.command ? meta.needs.command_seconds : method.seconds
     return [50, 25, 10, 5, 2].find { size -> size * seconds <= 600 } ?: 1
 }

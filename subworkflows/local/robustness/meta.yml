@@ -15,7 +15,7 @@ input:
   - ch_datasets:
       description: 'channel: [ val(meta), counts, spikes or [], cells or [], model to borrow noise from or [] ]'
   - settings:
-      description: 'map: replicates and seed; optionally chunk_size, method, replicate_format, command, command_files'
+      description: 'map: replicates and seed; optionally chunk_size, method, blend, replicate_format, command, command_files'
 output:
   - model:
       description: 'channel: [ val(meta), model ]'

@@ -71,9 +71,9 @@ def refuseConflicts(options) {
     if (options.input && options.counts) {
         error('Give --input or --counts, not both.')
     }
-    def builtIn = ['resolution', 'k', 'integrate', 'extra_cluster_args'].find { name -> options[name] } ?: options.method != 'leiden' ? 'method' : null
+    def builtIn = ['resolution', 'k', 'in_full', 'integrate', 'extra_cluster_args'].find { name -> options[name] } ?: options.method != 'leiden' ? 'method' : null
     if (options.command && builtIn) {
-        error('--command replaces the built-in clusterer, so it cannot go with --method, --resolution, --k, --integrate or --extra_cluster_args.')
+        error('--command replaces the built-in clusterer, so it cannot go with --method, --resolution, --k, --in_full, --integrate or --extra_cluster_args.')
     }
     if (options.command_container && !workflow.containerEngine && !onCloud()) {
         error('--command_container needs a container profile, such as -profile docker.')

@@ -8,6 +8,7 @@ from typing import Any
 from techrep.clustering.parameters import METHODS, ClusterSettings
 from techrep.clustering.registry import clusterer_named
 from techrep.steps.clusters import fit, simulate
+from techrep.steps.clusters.clustering_job import can_blend
 
 _PROGRAM_BYTES = 1e9
 _WORKER_BYTES = 4e8
@@ -46,5 +47,6 @@ def _method_needs(method: str, cells: int, nonzeros: int) -> dict[str, Any]:
     return {
         "bytes": int(_WORKER_BYTES + max(working, simulate.BYTES_PER_COUNT * nonzeros)),
         "seconds": round(_SECONDS_PER_COUNT * nonzeros + pair_seconds, 3),
+        "can_blend": can_blend(clusterer, cells),
         "min_counts": clusterer.min_counts,
     }
