@@ -88,9 +88,11 @@ def _test_contrast(
     unchanged = reduced.fit(reads, offset, variances, tolerance=1e-3)
     # Orthogonal differences, so that nothing depends on which level comes first.
     differences = weights if contrast.is_signed else 2 * np.linalg.qr(weights.T)[0].T
-    constant, slopes = _variance_terms(regression, unchanged.means, centre, differences)
+    constant, slopes, between_samples = _variance_terms(regression, unchanged.means, centre, differences)
     null_variance = constant + (slopes * centre).sum(axis=1)
     precision = null_variance[:, None] / (constant[:, None] + slopes @ prior.grid.points.T)
+    # Bartlett's correction for gamma-distributed levels. It matters for a small and very noisy group.
+    precision /= 1 + between_samples[:, None] * contrast.span**2 / 6
 
     def p_value(statistic: np.ndarray) -> np.ndarray:
         return np.minimum((posterior * chi_squared_tail(statistic[:, None] * precision, len(weights))).sum(axis=1), 1)
@@ -128,8 +130,11 @@ def _test_contrast(
 
 def _variance_terms(
     regression: Regression, means: np.ndarray, centre: np.ndarray, differences: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The mean variance of the differences' estimates at these means is `constant + slopes @ variances`."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mean variance of the differences' estimates at these means is `constant + slopes @ variances`.
+
+    The third array is the part of it that the samples' dispersions cause.
+    """
     means = np.maximum(means, _MISSING)
     fits = regression.fit(means, np.log(means), centre[:, None], differences=differences, tolerance=1.0)
     # An estimate is the sum of the samples' log levels times their influence.
@@ -143,7 +148,8 @@ def _variance_terms(
     slopes = np.column_stack(
         [squares @ regression.noise.factor, *((sums**2).sum(axis=2).mean(axis=1) for sums in by_level)]
     )
-    return fits.variance.mean(axis=1) - (slopes * centre).sum(axis=1), slopes
+    constant = fits.variance.mean(axis=1) - (slopes * centre).sum(axis=1)
+    return constant, slopes, (squares * regression.noise.dispersions(centre)).sum(axis=1)
 
 
 def _added_reads(directions: np.ndarray, groups: np.ndarray, means: np.ndarray) -> np.ndarray:
