@@ -129,7 +129,7 @@ def peer(method, circular, linear, arguments):
         places = parse_ids(rows[enough]).iloc[:, :3]
         tables = [places.join(table[enough].reset_index(drop=True)) for table in tables]
     texts = [table.to_csv(sep="\t", index=method != "DEBKS") for table in tables]
-    out = arguments.cache / hashlib.sha256("".join([method, *texts]).encode()).hexdigest()[:20]
+    out = arguments.cache / hashlib.sha256("".join([method, SCRIPT.read_text(), *texts]).encode()).hexdigest()[:20]
     if not out.exists():
         paths = [out.with_suffix(suffix) for suffix in (".circular", ".linear")]
         for path, text in zip(paths, texts, strict=True):
