@@ -20,7 +20,15 @@ from techrep.borders.covariates import (
 )
 from techrep.borders.difference import measure_difference
 from techrep.borders.pair import Pair, sample_pair
-from techrep.borders.valley import Separation, Valley, crest_height, measure_separation, measure_valley
+from techrep.borders.valley import (
+    CYCLE_SEPARATION,
+    EVEN_SEPARATION,
+    Separation,
+    Valley,
+    crest_height,
+    measure_separation,
+    measure_valley,
+)
 
 REAL_BELOW = 0.01
 GAP_BELOW = 0.01
@@ -30,13 +38,14 @@ SURE_HEIGHT = 0.1
 GAP_CREST = 0.55
 MIN_CREST_CELLS = 20
 MAX_CREST_RATIO = 12
-# Ten cells a side would show a wide gap, so a p-value above the first of these speaks for a gradient.
-NO_SIGN_OF_GAP = (0.15, 0.9)
+NO_SIGN_OF_GAP = 0.1
 FEW_CELLS = 10
 # With this many cells on the smaller side, a valley is taken as it looks.
 MANY_CELLS = 100
 # Two normal distributions that lie this many standard deviations apart have a valley of GAP_HEIGHT.
 GAP_SEPARATION = 3.3
+# Twice that of a straight gradient.
+WIDE_SEPARATION = 7
 # More cells than were fitted show how far a large cluster's tail reaches.
 PLACED_CELLS = 2_000
 
@@ -127,7 +136,9 @@ def _shape(cells: Cells, pair: Pair) -> Shape:
         order = np.argsort(placed)
         sampled = order[np.searchsorted(placed, pair.sample, sorter=order)]
         crest = crest_height(places[sampled], pair.second, sizes, levels)
-    p_value = valley.p_value if valley.height < GAP_HEIGHT and crest < GAP_CREST else 1.0
+    # Beside a rare type's low peak, a few doublets or impurities of a large neighbour can fill any valley.
+    wide = FEW_CELLS <= sizes.min() < MANY_CELLS and separation.value >= WIDE_SEPARATION
+    p_value = valley.p_value if (wide or valley.height < GAP_HEIGHT) and crest < GAP_CREST else 1.0
     verdict = Verdict.GAP if p_value < GAP_BELOW else _without_gap(separation, valley, crest, sizes.min())
     return Shape(verdict, separation, p_value, _cells_needed(valley, sizes.min()), axis)
 
@@ -137,7 +148,8 @@ def _without_gap(separation: Separation, valley: Valley, crest: float, fewest: i
         return Verdict.GRADIENT
     precise = valley.error < SURE_HEIGHT or valley.height - 2 * valley.error >= GAP_HEIGHT
     sure = fewest >= MANY_CELLS or (fewest >= MIN_CREST_CELLS and precise)
-    if (sure and valley.height >= GAP_HEIGHT) or valley.p_value >= NO_SIGN_OF_GAP[bool(fewest < FEW_CELLS)]:
+    close = separation.value < (CYCLE_SEPARATION if fewest >= FEW_CELLS else EVEN_SEPARATION)
+    if (sure and valley.height >= GAP_HEIGHT) or (close and valley.p_value >= NO_SIGN_OF_GAP):
         return Verdict.GRADIENT
     return Verdict.UNCLEAR
 

@@ -8,6 +8,8 @@ from scipy.special import ndtr
 
 # An even spread of cells, cut in two. No density with a single peak gives more.
 EVEN_SEPARATION = np.sqrt(12)
+# The same for an even spread around a circle.
+CYCLE_SEPARATION = 4 / np.sqrt(np.pi**2 / 2 - 4)
 # Stray cells beyond these quantiles of their side are pulled in.
 TAIL = 0.025
 COMPONENTS = 12
@@ -24,13 +26,13 @@ class Separation(NamedTuple):
 
     value: float
     error: float
-    beyond_even: float  # in standard errors
+    beyond_cycle: float  # in standard errors
 
 
 class Valley(NamedTuple):
     height: float  # the lowest density between the sides, over the lower peak
     error: float
-    p_value: float  # against a density with a single peak
+    p_value: float  # against an even gradient
 
 
 def measure_separation(places: np.ndarray, second: np.ndarray) -> Separation:
@@ -42,7 +44,7 @@ def measure_separation(places: np.ndarray, second: np.ndarray) -> Separation:
     value = max(sides[1].mean() - sides[0].mean(), 0) / np.sqrt(variances.mean())
     of_means = (variances / n).sum() / variances.mean()
     of_spread = (variances**2 / (n - 1)).sum() / variances.sum() ** 2 / 2
-    beyond = np.log(max(value, 1e-9) / EVEN_SEPARATION) / np.sqrt(of_means / EVEN_SEPARATION**2 + of_spread)
+    beyond = np.log(max(value, 1e-9) / CYCLE_SEPARATION) / np.sqrt(of_means / CYCLE_SEPARATION**2 + of_spread)
     return Separation(value, np.sqrt(of_means + value**2 * of_spread), beyond)
 
 
@@ -66,7 +68,7 @@ def measure_valley(places: np.ndarray, second: np.ndarray, sizes: np.ndarray, se
     return Valley(
         height,
         np.sqrt(variance[low] + height**2 * variance[peak]) / density[peak],
-        min(2 * ndtr(-max(dip, separation.beyond_even)), 1.0),
+        min(2 * ndtr(-max(dip, separation.beyond_cycle)), 1.0),
     )
 
 
