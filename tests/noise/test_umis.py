@@ -44,3 +44,7 @@ def test_collisions_follow_the_occupancy_formula_and_stay_finite():
 
 def test_long_umis_lose_only_their_misreads():
     assert count_molecules(np.array([1, 3, 1200]), np.array([1, 2, 1000]), 12).counts.tolist() == [1, 2, 1000]
+
+
+def test_one_chance_pair_in_a_tiny_library_barely_moves_its_other_counts():
+    assert count_molecules(np.array([1, 2, 138]), np.array([1, 1, 60]), 4).counts[2] == pytest.approx(200, rel=0.05)

@@ -10,6 +10,8 @@ SATURATED_ABOVE = 0.75
 _HOMOPOLYMERS = 4
 # The largest chance that a molecule's UMI is one mismatch from another's, for such pairs to be taken for misreads.
 _CROWDED_ABOVE = 0.1
+# Molecules with no misread that are added to a library, so that one chance pair cannot set the rate of a tiny one.
+_PRIOR_MOLECULES = 20
 
 
 class Molecules(NamedTuple):
@@ -28,7 +30,7 @@ def count_molecules(distinct: np.ndarray, joined: np.ndarray, umi_length: int) -
     possible = 4.0**umi_length
     roomy = (joined - 1.0) * 3 * umi_length / possible <= _CROWDED_ABOVE
     all_draws, true_draws = _draws(distinct, possible), _draws(joined, possible)
-    misread_rate = all_draws[roomy].sum() / true_draws[roomy].sum() - 1 if roomy.any() else 0.0
+    misread_rate = (all_draws - true_draws)[roomy].sum() / (true_draws[roomy].sum() + _PRIOR_MOLECULES)
     molecules = np.where(roomy, true_draws, np.maximum(all_draws / (1 + misread_rate), true_draws))
     saturated = (molecules > SATURATED_ABOVE * possible) | (distinct >= possible - _HOMOPOLYMERS)
     return Molecules(np.rint(molecules).astype(np.int32), saturated, float(misread_rate))
