@@ -22,11 +22,15 @@ def test_clusters_from_text_with_integration_and_figures(command, files, three_t
 def test_circrnas(command, files, pytestconfig):
     assets = pytestconfig.rootpath / "assets" / "test"
     tools = [f"--counts={tool}={assets}/circrna_{tool}.tsv" for tool in ("first", "second", "third")]
+    gene = 'chr1\ttest\t{}\t10000\t10500\t.\t+\t.\tgene_id "G1"; transcript_id "T1"; gene_name "Host";\n'
+    (files / "genes.gtf").write_text(gene.format("gene") + gene.format("exon"))
     command(
-        "glmm-de --design ~condition --contrast condition,KO,WT --threads 1 --outdir out --samples",
+        "glmm-de --gtf genes.gtf --design ~condition --contrast condition,KO,WT --threads 1 --outdir out --samples",
         assets / "circrna_samples.tsv",
         *tools,
     )
     results = pd.read_csv(files / "out" / "results.tsv", sep="\t")
     planted = pd.read_csv(assets / "circrna_first.tsv", sep="\t")["circrna"][:15]
     assert set(results.nsmallest(15, "p_value")["feature"]) == set(planted)
+    assert results["gene"].dropna().tolist() == ["Host"]
+    assert (files / "out" / "results.xlsx").exists()

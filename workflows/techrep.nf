@@ -146,7 +146,8 @@ def reportAtEnd(options, jobs, finished) {
 
 def announced(job) {
     log.warn("Data set '${job.id}' cannot start: ${job.fault}")
-    return [id: job.id]
+    // The fault may be in the name itself, which Nextflow writes into the task's script.
+    return [id: job.id.replaceAll('[^\\w.+-]', '_')]
 }
 
 def noted(list, item) {

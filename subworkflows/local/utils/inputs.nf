@@ -7,7 +7,11 @@ def readDatasets(options, table) {
     if (!table) {
         return options.counts ? [datasetOf([[dataset: options.dataset, counts: options.counts, where: '--counts']], options)] : []
     }
-    return eachDataset(options.input, table, 'assets/schema_input.json') { rows -> datasetOf(rows, options) }
+    def datasets = eachDataset(options.input, table, 'assets/schema_input.json') { rows -> datasetOf(rows, options) }
+    if (datasets.any { dataset -> dataset.reading }) {
+        refuseLocalImage(options, 'reads_image')
+    }
+    return datasets
 }
 
 // The studies of --circrna_input.
@@ -134,7 +138,6 @@ def referenceOf(own, options, kind, row) {
     if (kind != 'bam' && !files.fasta && !files.star_index) {
         error("${row.where}, column 'fasta': aligning reads needs a genome, given here or as --fasta or --star_index.")
     }
-    refuseLocalImage(options, 'reads_image')
     if (files.star_index && files.spike_fasta) {
         checkIndexHasSpikes(files.star_index, files.spike_fasta)
     }

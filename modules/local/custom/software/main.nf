@@ -19,6 +19,7 @@ process CUSTOM_SOFTWARE {
     script:
     prefix = task.ext.prefix ?: "${meta.id}"
     // The task is never resumed, since its purpose is to see a change that Nextflow cannot.
+    // It has no stub: even a stub run must know which programs are there.
     """
     ask() {
         if answer=\$(bash -c "\$2" 2> /dev/null); then printf '%s\\t%s\\n' "\$1" "\$(sed -n 1p <<< "\$answer")"; fi
@@ -26,11 +27,5 @@ process CUSTOM_SOFTWARE {
     {
         ${commands.collect { name, command -> "ask '${name}' '${command}'" }.join('\n        ')}
     } > '${prefix}.software.tsv'
-    """
-
-    stub:
-    prefix = task.ext.prefix ?: "${meta.id}"
-    """
-    printf '%s\\t0\\n' ${commands.keySet().collect { name -> "'${name}'" }.join(' ')} > '${prefix}.software.tsv'
     """
 }
