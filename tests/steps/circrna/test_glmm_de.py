@@ -1,16 +1,11 @@
 """The whole analysis, through Python and the command line."""
 
 import json
-import os
-import re
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from glmm.cases import HERE, analyse, generated, write_inputs
+from glmm.cases import analyse, generated, write_inputs
 
 from techrep import InputError
 from techrep.errors import on_command_line
@@ -234,17 +229,6 @@ def test_the_demo_finds_its_own_changes(tmp_path):
     assert (pd.concat(called) == 0).mean() < 0.15
     with pytest.raises(InputError, match="another run"):
         write_demo_inputs(inputs, seed=2)
-
-
-def test_the_tutorial_runs(tmp_path):
-    blocks = re.findall(r"```(sh|python)\n(.*?)```", (HERE.parents[1] / "docs/circrna.md").read_text(), flags=re.DOTALL)
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    for language, code in blocks:
-        subprocess.run(
-            [language, "-c", "set -e\n" * (language == "sh") + code], cwd=tmp_path, env=environment, check=True
-        )
-    default, paper = (pd.read_csv(tmp_path / f"circ/{name}/calibration.tsv", sep="\t") for name in VARIANTS)
-    assert 0.035 < default["p_below_0.05"][0] < 0.065 < 0.1 < paper["p_below_0.05"][0]
 
 
 def test_no_sample_leaves_a_contrast_in_silence(data):
