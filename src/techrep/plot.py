@@ -27,7 +27,22 @@ __all__ = ["figure", "names", "report", "save"]
 
 
 def names(result: Result) -> list[str]:
-    """The figures that this result has."""
+    """List the figures that a result has.
+
+    Parameters
+    ----------
+    result
+        What `check`, `robustness` or `glmm_de` returned.
+
+    Returns
+    -------
+    The names that `figure` and `save` take.
+
+    Examples
+    --------
+    >>> "borders" in techrep.plot.names(result)
+    True
+    """
     return list(_content(result).charts(result))
 
 
@@ -38,12 +53,23 @@ def figure(
 
     Parameters
     ----------
+    result
+        What `check`, `robustness` or `glmm_de` returned.
     name
         One of `names(result)`.
     between
         For the figure "border", its two clusters. By default, those of the weakest border.
     contrast
         For the figures of a circRNA contrast, its name in `result.results`. By default, the first.
+
+    Returns
+    -------
+    A Matplotlib figure, which a notebook shows. Nothing is written.
+
+    Examples
+    --------
+    >>> figure = techrep.plot.figure(result, "border", between=("0", "1"))
+    >>> figure.savefig("border.png", dpi=300)
     """
     from matplotlib import pyplot
 
@@ -61,7 +87,27 @@ def save(
     contrast: str | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Save one figure as PDF or SVG, by the ending of `path`. Another file there is replaced only with `overwrite`."""
+    """Write one figure to a PDF or SVG file, with editable text.
+
+    Parameters
+    ----------
+    result
+        What `check`, `robustness` or `glmm_de` returned.
+    name
+        One of `names(result)`.
+    path
+        The file to write. Its ending, .pdf or .svg, sets the format.
+    between
+        For the figure "border", its two clusters. By default, those of the weakest border.
+    contrast
+        For the figures of a circRNA contrast, its name in `result.results`. By default, the first.
+    overwrite
+        Replace a different file of that name.
+
+    Examples
+    --------
+    >>> techrep.plot.save(result, "borders", "borders.pdf")
+    """
     from techrep.report import to_matplotlib
 
     check_type("path", path, str | PathLike, "a path")
@@ -73,7 +119,21 @@ def save(
 
 
 def report(result: Result, path: Path | str, *, overwrite: bool = False) -> None:
-    """Write the HTML report of a result that was computed without `outdir`."""
+    """Write the HTML report of a result that was computed without `outdir`.
+
+    Parameters
+    ----------
+    result
+        What `check`, `robustness` or `glmm_de` returned.
+    path
+        The file to write.
+    overwrite
+        Replace a different file of that name.
+
+    Examples
+    --------
+    >>> techrep.plot.report(result, "report.html")
+    """
     check_type("path", path, str | PathLike, "a path")
     page = _content(result).page(result, _content(result).drawn(result))
     with atomic_path(Path(path), overwrite=overwrite) as scratch:

@@ -1,6 +1,5 @@
 import json
 import re
-import shutil
 
 import numpy as np
 import pandas as pd
@@ -8,15 +7,10 @@ import pytest
 
 import techrep
 from techrep.generate import generate_cells
+from techrep.io.cells.labels import Labels
+from techrep.steps.clusters.aggregate import aggregate
+from techrep.steps.clusters.settings import AggregateSettings
 
-BROWSER_FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 # Names that mean something to HTML, plotly.js, Matplotlib or a spreadsheet.
 AWKWARD = ["<script>", "=1+1", "</script><b>x</b>", "$a_$ &amp; %{x}", "<!--"]
 
@@ -43,6 +37,52 @@ def robustness(cells, tmp_path_factory):
     adata.obs_names = [*AWKWARD, *adata.obs_names[len(AWKWARD) :]]
     folder = tmp_path_factory.mktemp("robustness")
     result = techrep.robustness(adata, replicates=6, resolution=(0.2, 0.4), labels="own", threads=1, outdir=folder)
+    return result, folder
+
+
+@pytest.fixture(scope="session")
+def checked(tmp_path_factory):
+    """A check on the user's own map, with a donor that lacks one type, and a small type right beside a large one."""
+    adata = generate_cells([200, 120, 60, 12], genes=400, depth=1500, fold_change=8)
+    number = pd.Categorical(adata.obs["type"]).codes
+    adata.obs["own"] = np.array(["CD14+ Mono", "CD4+ T", "B", "DC"])[number]
+    adata.obs["donor"] = np.where(number == 2, "d1", np.resize(["d1", "d2", "d3"], adata.n_obs))
+    centres, spreads = np.array([[0, 0], [9, 1], [4, 8], [3, 0]]), np.array([[1], [1], [0.7], [0.1]])
+    adata.obsm["X_umap"] = centres[number] + spreads[number] * np.random.default_rng(0).standard_normal(
+        (len(number), 2)
+    )
+    folder = tmp_path_factory.mktemp("check")
+    return techrep.check(adata, labels="own", batch="donor", threads=1, outdir=folder), folder
+
+
+@pytest.fixture(scope="session")
+def paper_noise(cells, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("paper")
+    options = {"noise": "bearscc", "capture_rate": 0.15, "batch": "plate", "method": "hierarchical", "k": 3}
+    return techrep.robustness(cells[0].copy(), replicates=3, threads=1, outdir=folder, **options), folder
+
+
+@pytest.fixture(scope="session")
+def scored():
+    """scored(codes): the result for a bare table of cells x clusterings, in which -1 is no label."""
+
+    def score(codes, *, has_original=True):
+        names = ["original"] * has_original + [f"r{number + 1}" for number in range(codes.shape[1] - has_original)]
+        columns = [pd.Categorical.from_codes(column, list(map(str, range(codes.max() + 1)))) for column in codes.T]
+        index = pd.Index([f"c{number}" for number in range(len(codes))], name="cell")
+        table = pd.DataFrame(dict(zip(names, columns, strict=True)), index)
+        return aggregate([Labels(table, {})], AggregateSettings(), threads=1)
+
+    return score
+
+
+@pytest.fixture(scope="session")
+def many_cells(scored, tmp_path_factory):
+    """100,005 cells in 300 clusters. Only c77777 leaves its cluster."""
+    codes = np.column_stack([np.append(np.arange(100_000) % 299, [299] * 5)] * 3)
+    codes[77_777, 1:] = 0
+    result, folder = scored(codes), tmp_path_factory.mktemp("many")
+    techrep.plot.report(result, folder / "report.html")
     return result, folder
 
 
@@ -78,37 +118,49 @@ def circrna(experiment, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def hosted(experiment, tmp_path_factory):
+    """Several contrasts, positions, host genes and linear reads. The paper's test fails its calibration."""
+    samples, counts = experiment
+    rng, folder = np.random.default_rng(1), tmp_path_factory.mktemp("hosted")
+    starts = 10_000 * np.arange(1, 151)
+    ids = [f"chr{1 + number % 2}:{start}-{start + 500}:+" for number, start in enumerate(starts)]
+    own = rng.lognormal(0, 0.7, (150, 12)) * np.where(np.arange(150) // 5 == 1, 40, 1)[:, None] ** (np.arange(12) >= 6)
+    counts = {tool: pd.DataFrame(rng.poisson(table * own), ids, table.columns) for tool, table in counts.items()}
+    linear = pd.DataFrame(rng.poisson(200, (150, 12)), ids, samples["sample"])
+    (gtf := folder / "genes.gtf").write_text(
+        "".join(
+            f"chr{1 + number % 2}\tx\t{kind}\t{start}\t{start + 500}\t.\t+\t.\t"
+            f'gene_id "ENSG{number:05}"; transcript_id "T{number}"; gene_name "NUP{number}";\n'
+            for number, start in enumerate(starts)
+            for kind in ("gene", "transcript", "exon")
+        )
+    )
+    result = techrep.glmm_de(
+        samples,
+        counts,
+        design="~ condition + sex + age",
+        contrasts=["condition,<i>KO</i>,WT", "sex,m,f", "age"],
+        linear=linear,
+        gtf=gtf,
+        variant="paper",
+        test="wald",
+        check_calibration=True,
+        permutations=3,
+        threads=1,
+        outdir=folder / "results",
+    )
+    return result, folder / "results"
+
+
+@pytest.fixture(scope="session")
 def text_of():
-    """The words of a report, without its scripts and markup."""
+    """The words of a report and of its legends, without its scripts and markup."""
 
     def read(path):
         html = path.read_text(encoding="utf-8")
         # Whatever the page draws has to be strict JSON.
-        json.loads(re.search(r'id="content">(.*?)</script>', html)[1], parse_constant=pytest.fail)
-        return " ".join(re.sub(r"<[^>]+>", " ", html[html.index("<main>") : html.index("</main>")]).split())
+        figures = json.loads(re.search(r'id="content">(.*?)</script>', html)[1], parse_constant=pytest.fail)
+        words = re.sub(r"<[^>]+>", " ", html[html.index("<main>") : html.index("</main>")]).split()
+        return " ".join([*words, *(key["name"] for figure in figures for key in figure.get("legend", ()))])
 
     return read
-
-
-@pytest.fixture(scope="session")
-def visit(require):
-    """visit(path): the page in Chromium, its errors, and everything else that it asked for. Nothing is let out."""
-    from playwright.sync_api import sync_playwright
-
-    program = require(shutil.which("chromium") or shutil.which("google-chrome"), "chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=BROWSER_FLAGS)
-
-        def open_page(path, width=1280):
-            page, errors, requests = browser.new_page(viewport={"width": width, "height": 900}), [], []
-            page.set_default_timeout(120_000)
-            page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-            page.on("pageerror", errors.append)
-            page.route(
-                lambda url: url != path.as_uri(), lambda route: (requests.append(route.request.url), route.abort())
-            )
-            page.goto(path.as_uri())
-            return page, errors, requests
-
-        yield open_page
-        browser.close()

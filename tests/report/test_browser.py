@@ -1,89 +1,294 @@
-"""The pages as a reader meets them."""
+"""The pages as a reader meets them, in Chromium and Firefox, on a desktop and on a phone."""
 
 import json
 import shutil
 import subprocess
+from contextlib import ExitStack
+from functools import cache
+from html import unescape
+from pathlib import Path
+from xml.etree import ElementTree
 
+import numpy as np
+import pandas as pd
 import pytest
+from matplotlib.image import imread
+from report import browsers
+from report.browsers import DESKTOP, PHONE, wait_until
 
 import techrep
+from techrep.io.circrna.positions import parse_ids
 
 pytestmark = pytest.mark.tools
+PROGRAMS = {"chromium": ("chromium", "google-chrome"), "firefox": ("firefox-esr", "firefox")}
+KINDS = ("checked", "robustness", "paper_noise", "many_cells", "circrna", "hosted")
+READER = (Path(__file__).parent / "reader.js").read_text()
 
 
-def drawn(visit, folder, width=1280):
-    page, errors, requests = visit(folder / "report.html", width)
-    page.wait_for_selector("body[data-drawn]")
-    assert page.locator(".plot .cartesianlayer").count() == page.locator(".plot").count() > 8
-    assert page.locator("script").count() == 3
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    return page, errors, requests
+class Reader:
+    """Calls the functions of reader.js in a tab, once its page is drawn."""
+
+    def __init__(self, tab):
+        self.tab = tab
+        wait_until(lambda: tab.problems or tab.run("() => document.body && 'drawn' in document.body.dataset"))
+        assert tab.problems == []
+        tab.run(f"() => {{ {READER} }}")
+
+    def __getattr__(self, name):
+        return lambda *arguments: self.tab.run(f"reader.{name}", *arguments)
+
+    def resize(self, width):
+        self.tab.resize(width)
+        wait_until(lambda: self.isLaidOut(width))
+
+    def click(self, place):
+        self.tab.drag(place, place)
+
+    def save(self, title, button):
+        return self.tab.saved_by(lambda: self.press(title, button))
 
 
-def column(page, number):
-    return page.locator(f"tbody td:nth-child({number})").all_text_contents()
+@pytest.fixture(scope="module")
+def started(require, tmp_path_factory):
+    """started(name): the function that opens a file in that browser."""
+    with ExitStack() as running:
+
+        @cache
+        def start(name):
+            program = require(next(filter(None, map(shutil.which, PROGRAMS[name])), None), name)
+            return running.enter_context(getattr(browsers, name)(program, tmp_path_factory.mktemp(name)))
+
+        yield start
 
 
-def hover_label(page, plot, name):
-    """Point at the mark whose label starts with this name, and read the first line of what appears."""
-    page.locator(".plot").nth(plot).evaluate(
-        """(plot, name) => {
-            const text = (html) => new DOMParser().parseFromString(html.split("<br>")[0], "text/html").body.textContent;
-            const at = plot.data.map((trace) => (trace.hovertext ?? []).map(text).indexOf(name));
-            const curveNumber = at.findIndex((index) => index >= 0);
-            Plotly.Fx.unhover(plot);
-            Plotly.Fx.hover(plot, [{ curveNumber, pointNumber: at[curveNumber] }]);
-        }""",
-        name,
-    )
-    return page.locator(".plot").nth(plot).locator(".hovertext .line").first.text_content()
+@pytest.fixture(scope="module", params=PROGRAMS)
+def loaded(request, started):
+    """Each page is loaded once in each browser."""
+    return cache(lambda folder: Reader(started(request.param)(folder / "report.html")))
 
 
-def test_the_circrna_page_sorts_searches_and_keeps_names_as_text(visit, circrna, awkward):
-    result, folder = circrna
-    table = result.results
-    page, errors, requests = drawn(visit, folder)
-    assert column(page, 1) == table.sort_values("p_value")["feature"].head(20).tolist()
-    assert set(column(page, 1)[: len(awkward)]) == set(awkward)
-    for name in awkward:
-        assert hover_label(page, 0, name) == name
-    assert "<b>one</b>" in page.locator(".legend li").all_text_contents()
-    assert "<i>KO</i>" in page.locator(".xtick").all_text_contents()
+@pytest.fixture
+def read(loaded):
+    """read(folder): its report at desktop width. The test must leave no error behind."""
+    readers = []
 
-    heading = page.get_by_role("button", name="Fold change")
-    heading.click()
-    ascending = table.sort_values("log2_fold_change")["feature"].tolist()
-    assert column(page, 1) == ascending[:20]
-    page.get_by_role("button", name="Next").click()
-    assert column(page, 1) == ascending[20:40]
-    heading.click()
-    assert column(page, 1) == ascending[::-1][:20]
+    def at_desktop_width(folder):
+        readers.append(reader := loaded(folder))
+        reader.resize(DESKTOP)
+        return reader
 
-    search = page.get_by_role("searchbox")
-    search.fill("=1+1")
-    assert column(page, 1) == ["=1+1"]
-    search.fill("CIRC14")
-    assert sorted(column(page, 1)) == sorted(name for name in ascending if "circ14" in name)
-    search.fill("absent")
-    assert page.locator("output").text_content() == "Nothing matches."
-    assert (errors, requests) == ([], [])
+    yield at_desktop_width
+    assert [problem for reader in readers for problem in reader.tab.problems] == []
 
 
-def test_the_robustness_page_fits_a_phone_and_keeps_names_as_text(visit, robustness, awkward):
+@pytest.mark.parametrize("kind", KINDS)
+def test_everything_is_drawn_and_nothing_is_cut_off(read, request, kind):
+    reader = read(request.getfixturevalue(kind)[1])
+    for width in (DESKTOP, PHONE):
+        reader.resize(width)
+        assert reader.faults() == [], width
+
+
+def test_clusters_open_with_the_borders_and_each_shows_its_evidence(read, checked):
+    result, folder = checked
+    reader, title = read(folder), "The clusters and their borders"
+    assert reader.texts("", "h3")[0] == title
+    assert sorted(reader.texts("", ".finding .chip")) == ["B", "CD14+ Mono", "CD4+ T", "DC"]
+    borders = result.borders.sort_values("separation").reset_index()
+    weakest, widest = borders.iloc[0], borders.iloc[-1]
+    assert reader.texts(title, ".detail h3") == [f"{weakest.a} and {weakest.b}: gap"]
+
+    reader.click(reader.placeOf(title, f"{widest.a} and {widest.b}: gap"))
+    wait_until(lambda: reader.texts(title, ".detail h3") == [f"{widest.a} and {widest.b}: gap"])
+    (evidence,) = reader.texts(title, ".detail figcaption p:last-child")
+    assert f"{widest.separation:.1f} standard deviations apart" in evidence
+    assert f"Higher in {widest.a}: {widest.higher_in_a}." in evidence
+
+    title = "Each border, weakest first"
+    assert reader.column(title, "Separation") == [f"{value:.1f}" for value in borders["separation"]]
+    assert all(text.endswith("%") for text in reader.column(title, "Swap rate"))
+    assert "<1e-300" in reader.column(title, "p, against noise")
+    drawn = reader.openRow(title, 1)
+    cells = result.judgements["original"].axes[borders["a"][1], borders["b"][1]]
+    assert [sum(trace["y"]) for trace in drawn[0]] == cells["side"].value_counts()[borders.loc[1, ["a", "b"]]].tolist()
+
+
+def test_the_names_on_a_map_hide_no_small_cluster(read, checked):
+    reader = read(checked[1])
+    for width in (DESKTOP, PHONE):
+        reader.resize(width)
+        for title, plot in (("The clusters and their borders", 0), ("Map of the cells", 0), ("Map of the cells", 1)):
+            assert sorted(reader.namesOnMap(title, plot)) == ["B", "CD14+ Mono", "CD4+ T", "DC"]
+        hidden = reader.hiddenCells("Map of the cells")
+        assert not [label for label in hidden if label.endswith("DC")]
+        assert len(hidden) < 10
+
+
+def test_the_two_maps_zoom_together(read, robustness):
+    reader, title = read(robustness[1]), "Map of the cells"
+    whole = reader.ranges(title)
+    reader.tab.drag(*reader.across(title, 1))
+    first, second = wait_until(lambda: (now := reader.ranges(title))[0] != whole[0] and now)
+    assert first == second
+    assert np.ptp(first[0]) < 0.6 * np.ptp(whole[0][0])
+    reader.zoomOut(title)
+    wait_until(lambda: reader.ranges(title) == whole)
+    assert reader.texts(title, ".ramp span") == ["-1", "0", "1"]
+
+
+def test_a_finger_scrolls_until_it_is_asked_to_zoom(started, checked):
+    reader, title = Reader(started("chromium")(checked[1] / "report.html", touch=True)), "Map of the cells"
+    page, whole = reader.tab.page, reader.ranges(title)
+    assert "press a figure's Zoom button" in page.inner_text("footer")
+    assert "double-click" not in page.inner_text("footer")
+    touches = page.context.new_cdp_session(page)
+
+    def swipe():
+        start, end = reader.across(title, 0)
+        for kind, places in (("touchStart", [start]), ("touchMove", [np.mean([start, end], 0)]), ("touchMove", [end])):
+            points = [{"x": float(x), "y": float(y)} for x, y in places]
+            touches.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        touches.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
+
+    swipe()
+    assert reader.ranges(title) == whole
+    reader.press(title, "Zoom")
+    swipe()
+    wait_until(lambda: reader.ranges(title)[1] != whole[1])
+    reader.press(title, "Zoom out")
+    wait_until(lambda: reader.ranges(title) == whole)
+    assert reader.faults() == reader.tab.problems == []
+
+
+def test_uncertain_cells_are_listed_and_any_cell_is_found(read, robustness, many_cells, awkward):
     result, folder = robustness
-    page, errors, requests = drawn(visit, folder, width=390)
-    assert sorted(column(page, 1)) == sorted(awkward[:4])
-    assert set(awkward[:4]) <= set(page.locator(".plot").first.locator(".annotation-text").all_text_contents())
+    reader, title = read(folder), "Each cell, least certain first"
+    scores = result.cell_scores.set_index("cell")["score"]
+    reader.filter(title, "Status", "uncertain")
+    saved = pd.read_csv(reader.save(title, "Save CSV"))
+    assert sorted(saved["Cell"].str.removeprefix("'")) == sorted(scores.index[scores <= 0])
+    np.testing.assert_allclose(saved["Cell score"], np.sort(scores[scores <= 0]), rtol=1e-4)
+    reader.filter(title, "Status", "")
     for name in awkward:
-        assert hover_label(page, 0, name) == name
+        assert reader.search(title, name)[0] == name
+    reader.openRow(title, 0)
+    assert all(reader.isFramed("Map of the cells", plot, awkward[-1]) for plot in (0, 1))
 
-    page.locator(".plot").nth(2).locator(".nsewdrag").hover(force=True)
-    cell = page.locator(".plot").nth(2).locator(".hovertext .line").first.text_content()
-    assert cell.split(" (cluster")[0] in set(result.cell_scores["cell"])
-    assert (errors, requests) == ([], [])
+    reader = read(many_cells[1])
+    assert reader.search(title, "")[0] == "c77777"
+    assert reader.search(title, "C99999") == ["c99999"]
+    assert reader.column(title, "Cluster") == [str(99_999 % 299)]
 
 
-def test_multiqc_shows_both_analyses(visit, require, robustness, circrna, experiment, tmp_path):
+def test_names_stay_text_on_the_page_and_in_what_it_saves(read, robustness, awkward):
+    reader, title = read(robustness[1]), "Verdict on each cluster"
+    assert sorted(reader.column(title, "Cluster")) == sorted(reader.namesOnMap("Map of the cells", 0))
+    assert sorted(reader.column(title, "Cluster")) == sorted(awkward[:4])
+    assert [reader.hover("Map of the cells", name) for name in awkward] == awkward
+    saved = pd.read_csv(reader.save(title, "Save CSV"))
+    assert sorted(saved["Cluster"]) == sorted(name.replace("=", "'=") for name in awkward[:4])
+    assert saved["Cells"].tolist() == robustness[0].main_clusters["size"].tolist()
+
+    for title, legend in (("The clusters and their borders", "Noise: merge"), ("Map of the cells", "Cell score")):
+        svg = ElementTree.parse(reader.save(title, "Save SVG"))
+        texts = {"".join(text.itertext()) for text in svg.iter("{http://www.w3.org/2000/svg}text")}
+        assert {title, legend, *awkward[:4]} <= texts
+        assert not list(svg.iter("{http://www.w3.org/2000/svg}script"))
+
+
+def test_a_figure_saves_as_a_picture_with_its_heat_map(read, robustness):
+    path = read(robustness[1]).save("Which cells stay together", "Save PNG")
+    assert path.name == "which-cells-stay-together.png"
+    pixels = imread(path)
+    assert min(pixels.shape[:2]) > 1500
+    is_darkest_blue = (np.abs(pixels[..., :3] - np.array([0x08, 0x30, 0x6B]) / 255) < 0.02).all(axis=2)
+    assert is_darkest_blue.mean() > 0.1
+
+
+def test_the_circrna_table_sorts_and_keeps_names_as_text(read, circrna, awkward):
+    table, reader, title = circrna[0].results, read(circrna[1]), "All circRNAs"
+    assert reader.search(title, "") == table.sort_values("p_value")["feature"].head(20).tolist()
+    assert [reader.hover("Volcano", name) for name in awkward] == awkward
+    assert "<b>one</b>" in reader.texts("The top", ".legend li")
+    assert "<i>KO</i>" in reader.texts("The top", ".xtick")
+    assert reader.texts(title, ".conclusion") == ["A positive fold change means up in <i>KO</i>."]
+
+    ascending = table.sort_values("log2_fold_change")["feature"].tolist()
+    for button, rows in (("Fold change (log2)", ascending[:20]), ("Next", ascending[20:40])):
+        reader.press(title, button)
+        assert reader.column(title, "circRNA") == rows
+    reader.press(title, "Fold change (log2)")
+    assert reader.column(title, "circRNA") == ascending[::-1][:20]
+    assert sorted(reader.search(title, "CIRC14")) == sorted(name for name in ascending if "circ14" in name)
+    assert reader.search(title, "absent") == []
+    assert reader.texts(title, "output") == ["Nothing matches."]
+    assert reader.search(title, "=1+1") == ["=1+1"]
+    saved = pd.read_csv(reader.save(title, "Save CSV"))
+    assert saved["circRNA"].tolist() == ["'=1+1"]
+    assert saved["p"].item() == pytest.approx(table.set_index("feature")["p_value"]["=1+1"], rel=1e-4, abs=0)
+
+
+def test_circrnas_are_found_by_direction_gene_spelling_and_position(read, hosted):
+    result, reader, title = hosted[0], read(hosted[1]), "All circRNAs"
+    assert "Not calibrated" in reader.texts("", ".finding strong")
+    table = result.results[result.results["contrast"] == next(iter(result.summary["contrasts"]))]
+    reader.search(title, "")
+    reader.filter(title, "Comparison", "<i>KO</i> vs WT (condition)")
+    changed = table[table["p_adjusted"] <= 0.1].sort_values("p_value", kind="stable")
+    for word, sign in (("up", 1), ("down", -1)):
+        wanted = changed["feature"][sign * changed["log2_fold_change"] > 0].head(20).tolist()
+        assert len(wanted) >= 5
+        assert reader.filter(title, "Change", word) == wanted
+        reader.filter(title, "Change", "")
+        assert reader.search(title, word) == wanted
+        reader.search(title, "")
+
+    spellings = ["chr1:130000-130500", "chr1:130000|130500", "chr1_130000_130500_+", "circ_chr1:130000-130500:+"]
+    spellings += ["1:129999-130500", "chr1:130500-130000(+)", "NUP12:+:chr1:130000:130500"]
+    assert parse_ids(spellings)["end"].tolist() == [130_500] * len(spellings)
+    for query in [*spellings, "chr1:130,250", "chr1:129000-130100", "ensg00012"]:
+        assert reader.search(title, query) == ["chr1:130000-130500:+"], query
+    assert reader.search(title, "nup12")[0] == "chr1:130000-130500:+"
+    assert reader.search(title, "chr2:130250") == reader.search(title, "chr1:130,600") == []
+    reader.filter(title, "Comparison", "")
+
+
+def test_a_row_or_a_dot_opens_any_circrna_with_its_host(read, hosted):
+    result, reader, title = hosted[0], read(hosted[1]), "All circRNAs"
+    sizes = result.offsets["size"].to_numpy().reshape(12, 3)
+
+    def check(drawn, feature):
+        at, (of_tools, (of_host, *_)) = result.features.get_loc(feature), drawn
+        reads = np.column_stack([result.counts[at] * sizes.mean(axis=0) / sizes, result.linear_counts[at].round()])
+        for trace, name, wanted in zip([*of_tools[:3], of_host], [*result.tools, "Linear reads"], reads.T, strict=True):
+            samples = [unescape(label.split("<br>")[0]) for label in trace["hovertext"]]
+            assert trace["name"] == name
+            assert dict(zip(samples, trace["y"], strict=True)) == pytest.approx(
+                dict(zip(result.samples.index, wanted, strict=True)), rel=1e-5
+            )
+
+    (last,) = set(reader.search(title, "NUP149"))
+    for row in range(3):
+        check(reader.openRow(title, row), last)
+    reader.resize(PHONE)
+    reader.openRow(title, 0)
+    assert reader.faults() == []
+
+    reader.resize(DESKTOP)
+    best = result.results.nsmallest(1, "p_value")["feature"].item()
+    for title in ("Volcano plot: <i>KO", "MA plot: <i>KO"):
+        reader.click(reader.placeOf(title, best))
+        check(wait_until(lambda: len(drawn := reader.drawn(title)) == 2 and drawn), best)
+        assert reader.isFramed(title, 0, best)
+
+
+def test_no_number_reads_wrongly(read, checked):
+    values = [["fixed", -0.001], ["tenths", -0.04], ["p", 0], ["p", 2.3e-6], ["percent", 0.0004], ["percent", 0.9996]]
+    shown = read(checked[1]).tab.run("(values) => values.map(([format, value]) => FORMATS[format](value))", values)
+    assert shown == ["0.00", "0.0", "<1e-300", "2.3e-6", "<0.1%", ">99.9%"]
+
+
+def test_multiqc_shows_both_analyses(started, require, robustness, circrna, experiment, tmp_path):
     program = require(shutil.which("multiqc"), "multiqc")
     techrep.glmm_de(*experiment, design="~ sex", contrasts="sex,m,f", threads=1, outdir=tmp_path / "unchecked")
     command = [program, "--strict", "--no-version-check", "--no-ai", "-o", tmp_path, robustness[1], circrna[1], "."]
@@ -92,7 +297,7 @@ def test_multiqc_shows_both_analyses(visit, require, robustness, circrna, experi
     data = json.loads((tmp_path / "multiqc_data" / "multiqc_data.json").read_text())
     assert len(data["report_plot_data"]) == 4
 
-    page, _, _ = visit(tmp_path / "multiqc_report.html")
+    page = started("chromium")(tmp_path / "multiqc_report.html").page
     headings = " ".join(page.locator("h3").all_text_contents())
     for title in ("Cluster robustness", "Cells by verdict", "circRNA differential expression", "circRNA fits"):
         assert title in headings

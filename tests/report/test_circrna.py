@@ -1,9 +1,12 @@
+import re
+
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.decomposition import PCA
 
 import techrep
-from techrep.report.circrna import content
+from techrep.report.circrna import conclusions, content, groups
 from techrep.report.circrna.content import CONTENT
 
 CONDITION = "condition,<i>KO</i>,WT"
@@ -80,8 +83,56 @@ def test_two_samples_a_side_and_one_circrna_get_a_report(experiment, text_of, tm
     assert "Of 1 circRNA tested" in text_of(tmp_path / "report.html")
 
 
-def test_a_long_table_keeps_the_strongest_results_and_says_so(circrna, monkeypatch):
-    monkeypatch.setattr(content, "TABLE_ROWS", 10)
-    (table,) = content.page(circrna[0], {}).sections[1].items
-    assert table.frame["p"].tolist() == circrna[0].results["p_value"].nsmallest(10).tolist()
-    assert "results.tsv has all 150" in table.caption
+def test_a_long_table_keeps_every_circrna_and_the_strongest_results(hosted, monkeypatch):
+    result = hosted[0]
+    monkeypatch.setattr(groups, "TABLE_ROWS", 200)
+    (table,) = content.page(result, {}).sections[1].items
+    assert set(table.frame["circRNA"]) == set(result.features)
+    assert table.frame["p"][:50].tolist() == result.results["p_value"].nsmallest(50).tolist()
+    assert "results.tsv has all 450" in table.caption
+
+
+def test_counts_too_large_to_mail_are_shown_for_fewer_samples(circrna, monkeypatch):
+    monkeypatch.setattr("techrep.report.circrna.table.COUNT_BYTES", 3_500)
+    profiles = content.page(circrna[0], {}).sections[1].items[0].details
+    assert len(profiles.counts["bytes"]) <= 3_500
+    assert re.search(r"a random \d of the 12 samples", profiles.templates[0].caption)
+    assert {round(x) for x in profiles.templates[0].panels[0].marks[0].x} == {0, 1}
+
+
+def test_every_figure_ends_in_a_sentence_whose_numbers_agree(circrna, hosted):
+    for result in (circrna[0], hosted[0]):
+        charts, tally = CONTENT.drawn(result), next(iter(result.summary["contrasts"].values()))
+        assert [name for name, chart in charts.items() if not re.search(r"\d", chart.conclusion.text)] == []
+        assert charts["volcano"].conclusion.text.startswith(f"Of {tally['tested']} circRNAs tested: {tally['up']} up")
+        assert f"{tally['tested']} could be tested" in charts["statuses"].conclusion.text
+    assert charts["calibration"].conclusion.text.startswith("Not calibrated: ")
+    clean = CONTENT.drawn(circrna[0])
+    assert [name for name, chart in clean.items() if chart.conclusion.is_warning] == []
+    assert clean["pca"].conclusion.text.startswith("No sample stands out.")
+
+
+def test_a_swapped_sample_a_noisy_one_and_an_odd_tool_are_named(experiment):
+    def said(figure, samples, counts):
+        result = techrep.glmm_de(samples, counts, design="~ condition", contrasts=CONDITION, threads=1)
+        return content.charts(result)[figure]().conclusion.text
+
+    samples, counts = experiment
+    rng = np.random.default_rng(0)
+    swapped = samples.assign(condition=samples["condition"].mask(samples["sample"] == "s2", "WT"))
+    assert said("pca", swapped, counts).startswith("Check for a swap: s2 (WT) lies with <i>KO</i>.")
+
+    noise = rng.lognormal(0, 0.6, 150)
+    noisy = {tool: table.assign(s9=(table["s9"] * noise).round()) for tool, table in counts.items()}
+    assert said("pca", samples, noisy).startswith("One sample stands out. The noisiest, s9, has")
+
+    ids = [*counts["two"].index, *map(str, range(400))]
+    with_odd = counts | {"odd": pd.DataFrame(rng.poisson(9, (550, 12)), ids, samples["sample"])}
+    assert said("overlap", samples, with_odd).endswith("of: odd (27%).")
+    assert said("correlation", samples, with_odd).startswith("odd stands out")
+
+
+@pytest.mark.parametrize(("a", "b", "said"), [(1, 1, "healthy"), (0.4, 1, "healthy"), (3, 1, "right"), (2, 2, "hump")])
+def test_the_shape_of_the_p_values_is_named(a, b, said):
+    p_values = pd.Series(np.random.default_rng(0).beta(a, b, 2_000))
+    assert said in conclusions.p_value_shape(p_values, has_threshold=False).text

@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,21 +12,13 @@ from hypothesis.extra.numpy import arrays
 from sklearn.manifold import trustworthiness
 
 import techrep
-from techrep.io.cells.labels import Labels
+from techrep.report.clusters import check_content, doubts
 from techrep.report.clusters.content import CONTENT, page
 from techrep.report.clusters.methods_paragraph import methods
+from techrep.report.clusters.noise_charts import spike_variance
+from techrep.report.clusters.view import view_of
 from techrep.report.layout import neighbour_map, stratified_sample
-from techrep.steps.clusters.aggregate import aggregate
-from techrep.steps.clusters.settings import AggregateSettings
-
-
-def scored(codes, *, has_original=True):
-    """The result for a bare table of cells x clusterings, in which -1 is no label."""
-    names = ["original"] * has_original + [f"r{number + 1}" for number in range(codes.shape[1] - has_original)]
-    columns = [pd.Categorical.from_codes(column, list(map(str, range(codes.max() + 1)))) for column in codes.T]
-    index = pd.Index([f"c{number}" for number in range(len(codes))], name="cell")
-    table = pd.DataFrame(dict(zip(names, columns, strict=True)), index)
-    return aggregate([Labels(table, {})], AggregateSettings(), threads=1)
+from techrep.report.naming import HEIGHT_PIXELS, LETTER_PIXELS, name_offsets
 
 
 def test_the_answer_names_what_holds_and_what_to_merge(robustness, awkward):
@@ -70,12 +64,6 @@ def test_observed_against_simulated_shows_the_first_replicate(cells):
     [
         ({"seed": 7, "resolution": 0.3}, ["seed 7", "resolution 0.3", "Traag", "low-rank"], ["Harmony"], {"dropouts"}),
         (
-            {"noise": "bearscc", "capture_rate": 0.15, "batch": "plate", "method": "hierarchical", "k": 3},
-            ["BEARscc model", "each level of plate", "capture rate of 0.15", "into 3 clusters", "highest mean score"],
-            ["Traag", "low-rank"],
-            {"alpha", "spike_variance", "dropouts", "simulated"},
-        ),
-        (
             {"noise": "genes", "integrate": "plate", "keep": "type=type_1", "linkage": "complete"},
             ["random half", "Korsunsky", "type=type_1 removed 90 cells and left 90 cells", "complete linkage"],
             ["spike-in"],
@@ -92,13 +80,83 @@ def test_the_methods_are_true_to_the_run(cells, text_of, tmp_path, options, said
     assert figures <= set(techrep.plot.names(result))
 
 
-def test_one_population_is_reported_as_such():
+def test_the_papers_noise_is_described_and_checked(paper_noise, text_of):
+    result, folder = paper_noise
+    said = ["BEARscc model", "each level of plate", "capture rate of 0.15", "into 3 clusters", "highest mean score"]
+    assert [words for words in said if words not in text_of(folder / "report.html")] == []
+    assert "Traag" not in methods(result)
+    charts = CONTENT.drawn(result)
+    assert {"alpha", "spike_variance", "dropouts", "simulated"} <= set(charts)
+    # This model adds its noise to counts that already have theirs.
+    assert charts["simulated"].conclusion.is_warning
+    assert "less stable than they are" in charts["simulated"].conclusion.text
+
+
+def test_every_figure_ends_in_a_sentence_with_its_number(robustness, paper_noise, checked):
+    drawn = [CONTENT.drawn(robustness[0]), CONTENT.drawn(paper_noise[0]), check_content.CONTENT.drawn(checked[0])]
+    for name, chart in (item for charts in drawn for item in charts.items() if item[0] != "border"):
+        assert re.search(r"\d", chart.conclusion.text), name
+        assert not re.search(r"\bnan\b|-0\.0+\b", chart.conclusion.text), name
+    charts, result = drawn[0], robustness[0]
+    assert charts["simulated"].conclusion.text.startswith("The replicate looks like the real counts.")
+    assert charts["spike_variance"].conclusion.text.startswith("The noise model fits the spike-ins:")
+    assert charts["fit_check"].conclusion.text == result.summary["fit_check"]["verdict"]
+    assert f"resolution {result.summary['resolution']:g}," in charts["score_by_resolution"].conclusion.text
+    assert "closest to your labels" in charts["score_by_resolution"].conclusion.text
+    assert "1 is noise" in charts["borders"].conclusion.text
+
+
+def test_spike_ins_far_from_the_model_are_called_a_poor_fit(robustness):
+    model = robustness[0].model
+    spikes = pd.DataFrame(model.spikes).eval("variance = 3 * held_out_variance")
+    found = spike_variance(replace(model, spikes=spikes.to_dict("list"))).conclusion
+    assert found.is_warning
+    assert "poorly: a typical spike-in's variance is 3.00 times" in found.text
+
+
+def test_a_cluster_that_donors_lack_is_named(checked):
+    result = checked[0]
+    chart = check_content.CONTENT.drawn(result)["batches"]
+    assert chart.conclusion.text.endswith("from some batches: B (in 1 of 3).")
+    grid, numbers = chart.panels[0].marks
+    shares = pd.crosstab(result.observed.obs["own"], result.observed.obs["donor"], normalize="columns")
+    assert numbers.texts == [f"{100 * share:.0f}" for share in shares.loc[grid.rows, grid.columns].to_numpy().ravel()]
+
+
+def test_doublets_damage_and_remedies_are_put_into_words(checked):
+    clusters = view_of(checked[0]).judged
+    clusters.table.loc[0, ["parents", "follows"]] = "X + Y", "dying cells"
+    said = doubts.artefacts(clusters, has_batches=True).text
+    assert "doublets: B (of X + Y)" in said
+    assert "technical reason: B (dying cells)" in said
+    unclear = {"verdict": "unclear", "separation": 2.0, "separation_at_4x_depth": 3.5, "cells_needed": 1200.0}
+    said = doubts.remedies(checked[0].borders[:1].assign(a="X", b="Y", **unclear)).text
+    assert "from 2.0 to 3.5" in said
+    assert "X and Y (about 1,200)" in said
+
+
+def test_the_methods_name_no_more_genes_than_there_are(robustness):
+    assert f"up to {robustness[0].observed.n_vars} variable genes" in methods(robustness[0])
+
+
+@given(arrays(float, st.tuples(st.integers(1, 30), st.just(2)), elements=st.floats(0.05, 0.95)), st.integers(1, 22))
+def test_names_stay_on_the_map_and_off_each_other(anchors, letters):
+    size, half = np.array([310, 285]), np.array([letters * LETTER_PIXELS, HEIGHT_PIXELS]) / 2
+    offsets = name_offsets(anchors, np.full(len(anchors), letters), anchors, np.ones(len(anchors)), (310, 285))
+    centres = (anchors * size + offsets)[np.isfinite(offsets[:, 0])]
+    assert np.isfinite(offsets[0]).all()
+    assert ((centres >= half - 1e-9) & (centres <= size - half + 1e-9)).all()
+    apart = (np.abs(centres[:, None] - centres) >= 2 * half - 1e-9).any(axis=2)
+    assert (apart | np.eye(len(centres), dtype=bool)).all()
+
+
+def test_one_population_is_reported_as_such(scored):
     result = scored(np.random.default_rng(0).integers(3, size=(80, 21)))
     assert page(result, {}).headline == "No split of these cells survives technical noise"
 
 
 @given(arrays(np.int8, st.tuples(st.integers(2, 30), st.integers(3, 5)), elements=st.integers(-1, 5)), st.booleans())
-def test_any_label_table_gets_a_report(text_of, tmp_path_factory, codes, has_original):
+def test_any_label_table_gets_a_report(scored, text_of, tmp_path_factory, codes, has_original):
     codes[0] = np.maximum(codes[0], 0)
     result, path = scored(codes, has_original=has_original), tmp_path_factory.getbasetemp() / "bare.html"
     techrep.plot.report(result, path, overwrite=True)
@@ -107,11 +165,11 @@ def test_any_label_table_gets_a_report(text_of, tmp_path_factory, codes, has_ori
     assert np.isfinite([points.x, points.y]).sum() == 2 * len(codes)
 
 
-def test_many_cells_and_clusters_give_a_small_report(text_of, tmp_path):
-    clusters = np.append(np.arange(100_000) % 299, [299] * 5)
-    techrep.plot.report(scored(np.column_stack([clusters] * 3)), tmp_path / "report.html")
-    assert "5,000 of the 100,005 cells" in text_of(tmp_path / "report.html")
-    assert (tmp_path / "report.html").stat().st_size < 15e6
+def test_many_cells_and_clusters_give_a_small_report(text_of, many_cells):
+    path = many_cells[1] / "report.html"
+    assert "5,000 of the 100,005 cells" in text_of(path)
+    assert "1 of the 100,005 cells (under 0.1%) is uncertain" in text_of(path)
+    assert path.stat().st_size < 15e6
 
 
 def test_the_command_writes_the_same_bytes_for_any_order_and_loads_no_plotting_library(robustness, tmp_path):

@@ -23,6 +23,18 @@ class Scale:
     high: float
     colours: Sequence[str]
 
+    @property
+    def ticks(self) -> list[float]:
+        return [self.low, 0, self.high] if self.low < 0 < self.high else [self.low, self.high]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The row that each point stands for, in the page's table with this key."""
+
+    table: str
+    numbers: np.ndarray
+
 
 @dataclass(frozen=True)
 class Axis:
@@ -47,6 +59,7 @@ class Points:
     size: float = 7
     shape: str = "circle"
     scale: Scale | None = None
+    rows: Rows | None = None
 
 
 @dataclass(frozen=True)
@@ -94,7 +107,22 @@ class Texts:
     tight: bool = False
 
 
-Mark = Points | Line | Bars | Grid | Texts
+@dataclass(frozen=True)
+class Names:
+    """Names of places on a map. Each is moved aside by its pixels in `offsets`, rightwards and upwards.
+
+    There are offsets for a wide map and for a narrow one. NaN leaves out a name for which there is no room.
+    """
+
+    x: Numbers
+    y: Numbers
+    texts: Sequence[str]
+    colours: Sequence[str]
+    offsets: np.ndarray
+    narrow_offsets: np.ndarray
+
+
+Mark = Points | Line | Bars | Grid | Texts | Names
 
 
 @dataclass(frozen=True)
@@ -113,12 +141,24 @@ class Panel:
 
 
 @dataclass(frozen=True)
+class Conclusion:
+    text: str
+    is_warning: bool = False
+
+
+@dataclass(frozen=True)
 class Chart:
-    """One figure. The caption says how to read it."""
+    """One figure. The caption says how to read it, and the conclusion what it shows in this run.
+
+    Panels that are `linked` zoom together. A figure that `previews` a table has its first row opened beside it.
+    """
 
     title: str
     caption: str
     panels: Sequence[Panel]
+    conclusion: Conclusion | None = None
+    linked: bool = False
+    previews: str = ""
 
     @property
     def legend(self) -> list[Points | Line | Bars]:

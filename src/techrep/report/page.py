@@ -8,15 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import pandas as pd
 from markupsafe import Markup
 
 from techrep import __version__
-from techrep.report.charts import Bars, Chart, Line, Points
+from techrep.report.charts import Chart
 from techrep.report.citations import REFERENCES, cited
-from techrep.report.to_plotly import plotly_figure, plotly_script
+from techrep.report.tables import Table, table_content
+from techrep.report.to_plotly import chart_content, plotly_script
 from techrep.runtime.provenance import fingerprint
 
+MOST_GROUPS = 24
+_SCRIPTS = ("elements.js", "charts.js", "saving.js", "search.js", "details.js", "tables.js", "page.js")
 _RECORDED = ("settings", "seed", "inputs", "input_checksum", "model_checksum", "versions")
 
 
@@ -28,28 +30,13 @@ class Chip:
 
 @dataclass(frozen=True)
 class Finding:
-    """One card of the answer: a figure, what it counts, and groups of named things."""
+    """One card of the answer: a figure, what it counts, and named things. Each group of them shares one box."""
 
     figure: str
     label: str
     colour: str
     text: str = ""
     groups: Sequence[Sequence[Chip]] = ()
-
-
-@dataclass(frozen=True)
-class Table:
-    """`formats` gives each numeric column's: "count", "fixed" or "p". `swatches` colour the first column.
-
-    Choosing one of the first rows shows its chart among `details`.
-    """
-
-    title: str
-    caption: str
-    frame: pd.DataFrame
-    formats: Mapping[str, str]
-    swatches: Sequence[str] = ()
-    details: Sequence[Chart] = ()
 
 
 @dataclass(frozen=True)
@@ -80,8 +67,8 @@ def run_id(summary: Mapping[str, Any]) -> str:
 def write_page(page: Page, path: Path) -> None:
     payload: list[dict[str, Any]] = []
 
-    def keep(content: dict[str, Any]) -> int:
-        payload.append(content)
+    def keep(item: Chart | Table) -> int:
+        payload.append(chart_content(item) if isinstance(item, Chart) else table_content(item))
         return len(payload) - 1
 
     template = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined).from_string(
@@ -90,17 +77,16 @@ def write_page(page: Page, path: Path) -> None:
     html = template.render(
         page=page,
         sections=[section for section in page.sections if section.items],
-        keep_panel=lambda panel: keep(plotly_figure(panel)),
-        keep_table=lambda table: keep(_table_content(table)),
+        keep=keep,
+        most_groups=MOST_GROUPS,
         # With "<" escaped, no text can end the script element.
         payload=lambda: Markup(json.dumps(payload, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")),
-        key_shape=_key_shape,
         references=[REFERENCES[name] for name in cited(page.methods)],
         settings=list(_flattened({key: page.summary.get(key) for key in _RECORDED})),
         run=run_id(page.summary),
         version=__version__,
         style=Markup(_asset("page.css")),
-        script=Markup(_asset("page.js")),
+        script=Markup("\n".join(map(_asset, _SCRIPTS))),
         plotly=Markup(plotly_script()),
     )
     path.write_text(html, encoding="utf-8", newline="\n")
@@ -108,32 +94,6 @@ def write_page(page: Page, path: Path) -> None:
 
 def _asset(name: str) -> str:
     return (files("techrep.report") / "assets" / name).read_text(encoding="utf-8")
-
-
-def _key_shape(mark: Points | Line | Bars) -> str:
-    if isinstance(mark, Line):
-        return "dashed" if mark.dashed else "line"
-    return mark.shape if isinstance(mark, Points) else "square"
-
-
-def _table_content(table: Table) -> dict[str, Any]:
-    columns = []
-    for name, column in table.frame.items():
-        kind = table.formats.get(str(name), "text")
-        values = column.astype(str).tolist() if kind == "text" else column.tolist()
-        if kind in ("fixed", "p"):
-            values = [float(f"{value:.5g}") if value - value == 0 else None for value in values]
-        columns.append({"name": name, "format": kind, "values": values})
-    details = [
-        {
-            "title": chart.title,
-            "caption": chart.caption,
-            "legend": [[mark.name, mark.colour] for mark in chart.legend],
-            "panels": [dict(plotly_figure(panel), height=panel.height) for panel in chart.panels],
-        }
-        for chart in table.details
-    ]
-    return {"columns": columns, "swatches": list(table.swatches), "details": details}
 
 
 def _flattened(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -13,7 +13,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogFormatter, PercentFormatter
 
-from techrep.report.charts import Axis, Bars, Chart, Grid, Line, Mark, Panel, Points, Scale
+from techrep.report.charts import Axis, Bars, Chart, Grid, Line, Mark, Names, Panel, Points, Scale
 from techrep.report.colours import INK, PALE, RULE
 
 PIXELS_PER_INCH = 90
@@ -92,13 +92,33 @@ def _draw_mark(axes: Axes, mark: Mark) -> Any:
         drawn = bars(mark.at, mark.length, mark.thickness, mark.start, color=np.asarray(mark.colour).tolist())
     elif isinstance(mark, Grid):
         drawn = axes.imshow(mark.values, aspect="auto", interpolation="none", **_scale(mark.scale))
+    elif isinstance(mark, Names):
+        _draw_names(axes, mark)
     else:
         box = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1} if mark.boxed else None
         for x, y, text in zip(mark.x, mark.y, mark.texts, strict=True):
             axes.text(x, y, text, ha="center", va="center", color=INK, fontsize=8, bbox=box)
     if scale := getattr(mark, "scale", None):
-        axes.figure.colorbar(drawn, ax=axes, label=scale.title, shrink=0.6, aspect=25).outline.set_linewidth(0)
+        bar = axes.figure.colorbar(drawn, ax=axes, label=scale.title, shrink=0.6, aspect=25, ticks=scale.ticks)
+        bar.outline.set_linewidth(0)
     return drawn
+
+
+def _draw_names(axes: Axes, mark: Names) -> None:
+    for x, y, text, colour, offset in zip(mark.x, mark.y, mark.texts, mark.colours, mark.offsets, strict=True):
+        if np.isfinite(offset).all():
+            axes.annotate(
+                text,
+                (x, y),
+                offset * POINTS_PER_PIXEL,
+                textcoords="offset points",
+                ha="center",
+                va="center",
+                color=INK,
+                fontsize=8,
+                bbox={"facecolor": "white", "edgecolor": colour, "alpha": 0.85, "pad": 1.5},
+                arrowprops={"arrowstyle": "-", "color": INK, "linewidth": 0.6, "shrinkA": 0, "shrinkB": 0},
+            )
 
 
 def _scale(scale: Scale) -> dict[str, Any]:

@@ -1,5 +1,6 @@
-"""A panel as the JSON that plotly.js draws. The Python package is never imported: it only supplies the script."""
+"""A chart as the JSON that the page draws. The Python package plotly is never imported: it only supplies plotly.js."""
 
+from dataclasses import asdict
 from html import escape
 from importlib.metadata import distribution
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from techrep.report.charts import Axis, Bars, Grid, Line, Numbers, Panel, Points, Scale, Texts
+from techrep.report.charts import Axis, Bars, Chart, Grid, Line, Names, Numbers, Panel, Points, Scale, Texts
 from techrep.report.colours import GREY, INK, PALE, RULE
 
 SIGNIFICANT_DIGITS = 5
@@ -18,12 +19,34 @@ def plotly_script() -> str:
     return Path(str(path)).read_text(encoding="utf-8")
 
 
-def plotly_figure(panel: Panel) -> dict[str, Any]:
+def chart_content(chart: Chart) -> dict[str, Any]:
+    said = chart.conclusion
+    return {
+        "title": chart.title,
+        "caption": chart.caption,
+        "conclusion": said and {"text": said.text, "is_warning": bool(said.is_warning)},
+        "legend": [{"name": mark.name, "colour": mark.colour, "shape": _key_shape(mark)} for mark in chart.legend],
+        "columns": chart.columns,
+        "linked": chart.linked,
+        "previews": chart.previews,
+        "panels": [_panel_content(panel) for panel in chart.panels],
+    }
+
+
+def _key_shape(mark: Points | Line | Bars) -> str:
+    if isinstance(mark, Line):
+        return "dashed" if mark.dashed else "line"
+    return mark.shape if isinstance(mark, Points) else "square"
+
+
+def _panel_content(panel: Panel) -> dict[str, Any]:
     points = [mark for mark in panel.marks if isinstance(mark, Points) and len(mark.x)]
+    annotations = [note for mark in panel.marks if isinstance(mark, Texts) for note in _texts(mark)]
+    annotations += [note for mark in panel.marks if isinstance(mark, Names) for note in _names(mark)]
     layout = {
         "xaxis": _axis(panel.x, [mark.x for mark in points]),
         "yaxis": _axis(panel.y, [mark.y for mark in points]),
-        "annotations": [note for mark in panel.marks if isinstance(mark, Texts) for note in _annotations(mark)],
+        "annotations": annotations,
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
         "hoverlabel": {"bgcolor": "white", "bordercolor": GREY, "font": {"color": INK}, "align": "left"},
         "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
@@ -31,13 +54,18 @@ def plotly_figure(panel: Panel) -> dict[str, Any]:
         "barmode": "overlay",
         "showlegend": False,
     }
-    traces = [_trace(mark) for mark in panel.marks if not isinstance(mark, Texts)]
-    return {"data": traces, "layout": layout}
+    traces = [_trace(mark) for mark in panel.marks if not isinstance(mark, Texts | Names)]
+    # Unlike a point, an annotation is placed by the logarithm on such an axis.
+    for side in (side for side, axis in (("x", panel.x), ("y", panel.y)) if axis.log):
+        for note in annotations:
+            (note[side],) = _numbers(np.log10(note[side]))
+    scales = [asdict(scale) | {"ticks": _numbers(scale.ticks)} for scale in panel.scales]
+    return {"title": panel.title, "height": panel.height, "scales": scales, "data": traces, "layout": layout}
 
 
 def _text(text: str) -> str:
-    """plotly.js reads tags and entities in any text."""
-    return escape(text, quote=False).replace("\n", "<br>")
+    """plotly.js reads tags, entities and %{placeholders} in any text."""
+    return escape(text, quote=False).replace("%{", "%&#123;").replace("\n", "<br>")
 
 
 def _numbers(values: Numbers | float) -> list[float | None]:
@@ -113,14 +141,40 @@ def _trace(mark: Points | Line | Bars | Grid) -> dict[str, Any]:
         "x": _numbers(mark.x),
         "y": _numbers(mark.y),
         "marker": marker,
+        "meta": {"name": mark.name, "table": mark.rows and mark.rows.table},
+        "customdata": mark.rows and mark.rows.numbers.tolist(),
         "cliponaxis": False,
     }
 
 
-def _annotations(mark: Texts) -> list[dict[str, Any]]:
+def _texts(mark: Texts) -> list[dict[str, Any]]:
     box = {"bgcolor": "rgba(255,255,255,0.85)", "borderpad": 1, "font": {"weight": 600}} if mark.boxed else {}
-    box |= {"name": "tight", "borderpad": 0, "font": {"size": 11}} if mark.tight else {}
+    box |= {"name": "wide", "borderpad": 0, "font": {"size": 11}} if mark.tight else {}
     return [
         {"x": x, "y": y, "text": _text(text), "showarrow": False} | box
         for x, y, text in zip(_numbers(mark.x), _numbers(mark.y), mark.texts, strict=True)
+    ]
+
+
+def _names(mark: Names) -> list[dict[str, Any]]:
+    """The page keeps those that are named for its width."""
+    box = {"bgcolor": "rgba(255,255,255,0.85)", "borderpad": 1, "font": {"size": 11}}
+    leader = {"arrowhead": 0, "arrowwidth": 0.8, "arrowcolor": INK}
+    return [
+        {
+            "name": width,
+            "x": x,
+            "y": y,
+            "ax": round(right),
+            "ay": -round(up),
+            "text": _text(text),
+            "bordercolor": colour,
+        }
+        | box
+        | leader
+        for width, offsets in (("wide", mark.offsets), ("narrow", mark.narrow_offsets))
+        for x, y, text, colour, (right, up) in zip(
+            _numbers(mark.x), _numbers(mark.y), mark.texts, mark.colours, offsets, strict=True
+        )
+        if np.isfinite(right)
     ]

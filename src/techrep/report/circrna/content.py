@@ -4,26 +4,21 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from techrep.report import multiqc
 from techrep.report.charts import Chart, Charts
-from techrep.report.circrna import contrast_charts, quality_charts
-from techrep.report.circrna.contrast_charts import RELATIONS
+from techrep.report.circrna import conclusions, contrast_charts, quality_charts
 from techrep.report.circrna.groups import Groups, contrast_groups
 from techrep.report.circrna.methods_paragraph import methods
 from techrep.report.circrna.quality_charts import STATUSES
+from techrep.report.circrna.table import circrna_table
 from techrep.report.colours import BLUE, GREEN, GREY, ORANGE, RED
-from techrep.report.page import Chip, Finding, Page, Section, Table, run_id
-from techrep.report.words import counted, sentences
+from techrep.report.page import Chip, Finding, Page, Section, run_id
+from techrep.report.words import counted, percent, sentences
 from techrep.report.write import Content
 from techrep.steps.circrna.cautions import WORRYING_FALSE_POSITIVE_RATE
 from techrep.steps.circrna.result import GlmmResult
 
 DRAWN_CONTRASTS = 6
-TABLE_ROWS = 25_000
-CAUTIOUS_FALSE_POSITIVE_RATE = 0.025
 _TABLE_DESCRIPTION = (
     "circRNAs that changed, by contrast. False positives, if measured, are the share of p-values under 0.05 when the "
     "labels are shuffled."
@@ -86,7 +81,7 @@ def page(result: GlmmResult, drawn: dict[str, Chart]) -> Page:
         ),
         [
             Section("Changes", present("volcano", "ma", "ratio", "top_hits", contrasts=len(every)), sentences(others)),
-            Section("Table", [_table(result, every)]),
+            Section("Table", [circrna_table(result, list(every.values()))]),
             Section("Samples and tools", present("pca", "variances", "overlap", "correlation")),
             Section("Checks", present("p_values", "calibration", contrasts=len(every)) + present("statuses")),
         ],
@@ -162,8 +157,8 @@ def _headline(result: GlmmResult, contrasts: list[Groups]) -> str:
 def _changes(result: GlmmResult, groups: Groups) -> Finding:
     tally, fdr = result.summary["contrasts"][groups.name], result.summary["settings"]["fdr"]
     sizes = groups.values is None and ", ".join(f"{mask.sum():,} {name}" for name, mask in groups.members.items())
-    sides = (("up", groups.higher, RED), ("down", groups.lower, BLUE)) if groups.is_signed else ()
-    chips = [[Chip(f"{tally[side]:,} {words[0].lower()}{words[1:]}", colour)] for side, words, colour in sides]
+    sides = zip(conclusions.sides(tally, groups), (RED, BLUE), strict=True) if groups.is_signed else ()
+    chips = [[Chip(words, colour)] for words, colour in sides]
     return Finding(
         f"{tally['discoveries']:,}",
         "changed" if len(result.summary["contrasts"]) == 1 else f"changed: {groups.title}",
@@ -190,55 +185,13 @@ def _calibration(result: GlmmResult) -> Finding:
         )
         return Finding("Not checked", "for calibration", GREY, why)
     measured = sentences(
-        f"With the samples' labels shuffled, {'up to ' if len(rates) > 1 else ''}{max(rates):.1%} of the p-values were "
-        "under 0.05, where 5% is right.",
+        f"With the samples' labels shuffled, {'up to ' if len(rates) > 1 else ''}{percent(max(rates))} of the "
+        "p-values were under 0.05, where 5% is right.",
         len(rates) < len(result.summary["contrasts"]) and "Not every comparison could be checked.",
     )
-    if max(rates) > WORRYING_FALSE_POSITIVE_RATE:
-        return Finding("Not calibrated", "on this data", ORANGE, f"{measured} Expect more false changes than stated.")
-    if max(rates) < CAUTIOUS_FALSE_POSITIVE_RATE:
-        return Finding("Cautious", "on this data", GREEN, f"{measured} The test may miss some real changes.")
-    return Finding("Calibrated", "on this data", GREEN, measured)
-
-
-def _table(result: GlmmResult, every: dict[str, Groups]) -> Table:
-    rows = result.results.iloc[np.argsort(result.results["p_value"].to_numpy(), kind="stable")[:TABLE_ROWS]]
-    numbers = {
-        "log2_fold_change": ("Fold change (log2)", "fixed"),
-        "p_adjusted": ("Adjusted p", "p"),
-        "p_value": ("p", "p"),
-        "ci_low": ("Change, 95% from", "fixed"),
-        "ci_high": ("Change, 95% to", "fixed"),
-        "base_mean": ("Mean reads", "fixed"),
-        "n_tools": ("Tools", "count"),
-    }
-    frame = pd.DataFrame({"circRNA": rows["feature"]})
-    if rows["gene"].notna().any():
-        frame["Host gene"] = rows["gene"].fillna("")
-    if len(every) > 1:
-        frame["Comparison"] = rows["contrast"].map({name: groups.title for name, groups in every.items()})
-    frame = frame.assign(**{title: rows[column] for column, (title, _) in numbers.items()})
-    if "host_relation" in rows:
-        of_ratio = {
-            "host_log2_fold_change": ("Host's change", "fixed"),
-            "ratio_log2_fold_change": ("Ratio's change", "fixed"),
-            "ratio_p_adjusted": ("Ratio's adjusted p", "p"),
-        }
-        frame = frame.assign(**{title: rows[column] for column, (title, _) in of_ratio.items()})
-        frame["Changed"] = (
-            rows["host_relation"].fillna("").map({"": ""} | {key: words for key, (_, words, _) in RELATIONS.items()})
-        )
-        numbers |= of_ratio
-    frame["Status"] = rows["status"].map({status: label for status, (label, _) in STATUSES.items()})
-    return Table(
-        "All circRNAs" if len(rows) == len(result.results) else f"The first {len(rows):,} results",
-        sentences(
-            "The strongest evidence comes first. Search for a name or position, and click a heading to sort.",
-            len(rows) < len(result.results) and f"results.tsv has all {len(result.results):,}.",
-        ),
-        frame,
-        dict(numbers.values()),
-    )
+    verdict, outcome = conclusions.calibration_verdict(max(rates))
+    colour = ORANGE if max(rates) > WORRYING_FALSE_POSITIVE_RATE else GREEN
+    return Finding(verdict, "on this data", colour, sentences(measured, outcome))
 
 
 CONTENT = Content(charts, page, multiqc_sections)

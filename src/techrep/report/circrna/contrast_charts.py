@@ -1,13 +1,31 @@
 """The figures of one contrast."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
 from techrep.glmm.chunks import spread_over
-from techrep.report.charts import Axis, Bars, Chart, Line, Mark, Panel, Points, Texts, categories, dot_size, segments
-from techrep.report.circrna.groups import Groups, normalised_counts
+from techrep.report.charts import (
+    Axis,
+    Bars,
+    Chart,
+    Line,
+    Mark,
+    Names,
+    Panel,
+    Points,
+    Rows,
+    categories,
+    dot_size,
+    segments,
+    short,
+)
+from techrep.report.circrna import conclusions
+from techrep.report.circrna.groups import TABLE_KEY, Groups, listed_rows, normalised_counts
 from techrep.report.colours import BLUE, INK, PALE, RED, style
 from techrep.report.layout import stratified_sample
+from techrep.report.naming import name_offsets
 from techrep.report.words import sentences
 from techrep.steps.circrna.ratio import ON_ITS_OWN, WITH_HOST
 from techrep.steps.circrna.result import GlmmResult
@@ -15,8 +33,11 @@ from techrep.steps.circrna.result import GlmmResult
 BINS = 20
 TOP_HITS = 6
 SHOWN_SAMPLES = 120
-SHOWN_OF_EACH_KIND = 2_000
+# The contrasts share these, so that their number does not decide the size of the file.
+SHOWN_OF_EACH_KIND, FEWEST_OF_EACH_KIND = 2_000, 400
 RELATIONS = {WITH_HOST: (BLUE, "With its host", "square"), ON_ITS_OWN: (RED, "On its own", "diamond")}
+# The pixels inside the axes of a scatter plot, on a wide screen and on a phone.
+_PLOT_SIZES = (460, 300), (260, 300)
 _CHANGE = Axis("Fold change (log2)")
 
 
@@ -44,6 +65,7 @@ def volcano(result: GlmmResult, groups: Groups) -> Chart:
             note,
         ),
         [Panel(_CHANGE, Axis("Evidence (-log10 p)"), marks, height=360)],
+        conclusions.changes(result.summary["contrasts"][groups.name], groups),
     )
 
 
@@ -59,13 +81,16 @@ def ma(result: GlmmResult, groups: Groups) -> Chart:
             note,
         ),
         [Panel(Axis("Mean reads per sample", log=True), _CHANGE, [*marks, level], height=360)],
+        conclusions.centre(table["log2_fold_change"]),
     )
 
 
 def ratio(result: GlmmResult, groups: Groups) -> Chart:
     table = tested(result, groups).dropna(subset="host_log2_fold_change")
     kinds = {"": (PALE, "No clear change", "circle")} | RELATIONS
-    marks, note = _points(table, table["host_relation"].fillna(""), kinds, "host_log2_fold_change", "log2_fold_change")
+    marks, note = _points(
+        result, table, table["host_relation"].fillna(""), kinds, "host_log2_fold_change", "log2_fold_change"
+    )
     reach = table["host_log2_fold_change"].abs().max()
     return Chart(
         f"circRNAs against their host genes: {groups.title}",
@@ -82,11 +107,13 @@ def ratio(result: GlmmResult, groups: Groups) -> Chart:
                 height=360,
             )
         ],
+        conclusions.hosts(table, result.summary["settings"]["fdr"]),
     )
 
 
 def p_values(result: GlmmResult, groups: Groups) -> Chart:
-    counts, edges = np.histogram(tested(result, groups)["p_value"], BINS, (0, 1))
+    values = tested(result, groups)["p_value"]
+    counts, edges = np.histogram(values, BINS, (0, 1))
     hover = [
         f"{count:,} with p from {low:.2f} to {low + 1 / BINS:.2f}"
         for count, low in zip(counts, edges[:-1], strict=True)
@@ -100,50 +127,72 @@ def p_values(result: GlmmResult, groups: Groups) -> Chart:
         "A healthy test gives a flat histogram, with a peak on the left if some circRNAs changed. A hump in the middle "
         "or a steep rise to the right suggests very few reads, or a factor that the design lacks.",
         [Panel(Axis("p-value", (0, 1)), Axis("circRNAs"), marks, height=240)],
+        conclusions.p_value_shape(values, has_threshold=bool(result.summary["settings"]["lfc_threshold"])),
     )
 
 
 def top_hits(result: GlmmResult, groups: Groups) -> Chart:
     top = tested(result, groups).head(TOP_HITS)
     counts = normalised_counts(result, result.features.get_indexer(top["feature"]))
-    design = result.summary["design"]
-    changed = int((top["p_adjusted"] <= result.summary["settings"]["fdr"]).sum())
     return Chart(
         f"The top circRNAs, tool by tool: {groups.title}",
         sentences(
             "The reads of the circRNAs with the smallest p-values, scaled for library size: one mark for each sample "
             "and tool. A convincing change shows in every tool that found the circRNA, and not in one sample alone.",
-            len(design["factors"] + design["numeric"] + design["random"]) > 1
-            and "Unlike the test, these reads are not adjusted for the design's other terms.",
-            not changed and "None of these is significant.",
+            unadjusted(result),
             sum(mask.sum() for mask in groups.members.values()) > SHOWN_SAMPLES
             and f"The marks are a random {SHOWN_SAMPLES} of the samples.",
         ),
         [
-            _hit_panel(result, groups, reads, f"{feature}\nadjusted p = {p:.2g}")
+            _hit_panel(result, groups, reads, f"{feature}\nadjusted p {conclusions.p_text(p)}")
             for reads, feature, p in zip(counts, labels(top), top["p_adjusted"], strict=True)
         ],
+        conclusions.top_hits(top, result.summary["settings"]["fdr"]),
     )
 
 
+def unadjusted(result: GlmmResult) -> str:
+    design = result.summary["design"]
+    has_others = len(design["factors"] + design["numeric"] + design["random"]) > 1
+    return "Unlike the test, these reads are not adjusted for the design's other terms." * has_others
+
+
+def sample_axis(groups: Groups) -> Axis:
+    return categories(list(groups.members)) if groups.values is None else Axis(str(groups.values.name))
+
+
+def sample_points(
+    result: GlmmResult, groups: Groups, is_shown: np.ndarray, values: np.ndarray, names: list[str]
+) -> list[Points]:
+    """A mark for each named column of `values`, whose rows are samples. They stand side by side in each group."""
+    group, sample = np.nonzero(np.array(list(groups.members.values())) & is_shown)
+    jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(sample))
+    marks = []
+    for number, name in enumerate(names):
+        x = _beside(group, number + jitter, len(names)) if groups.values is None else groups.values.to_numpy()[sample]
+        hover = [f"{sample_name}\n{name}" for sample_name in result.samples.index[sample]]
+        marks.append(Points(x, values[sample, number], name=name, hover=hover, size=6, **style(number)))
+    return marks
+
+
+def _beside(group: np.ndarray, number: np.ndarray | float, count: int) -> np.ndarray:
+    return group + 0.8 * (number + 0.5) / count - 0.4
+
+
 def _hit_panel(result: GlmmResult, groups: Groups, reads: np.ndarray, title: str) -> Panel:
-    members = np.array(list(groups.members.values()))
+    members, tools = np.array(list(groups.members.values())), len(result.tools)
     group, sample = np.nonzero(members)
-    shown = stratified_sample(group, SHOWN_SAMPLES, np.random.default_rng(0))
-    group, sample = group[shown], sample[shown]
+    shown = sample[stratified_sample(group, SHOWN_SAMPLES, np.random.default_rng(0))]
+    points = sample_points(result, groups, np.isin(np.arange(len(reads)), shown), reads, result.tools)
     marks: list[Mark] = []
-    width = 0.8 / len(result.tools)
-    jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(sample)) * width
     for number in np.flatnonzero(reads.any(axis=0)).tolist():
-        tool, y, shift = result.tools[number], reads[sample, number], (number + 0.5) * width - 0.4
-        x = group + shift + jitter if groups.values is None else groups.values.to_numpy()[sample]
-        hover = [f"{name}\n{tool}: {value:.1f}" for name, value in zip(result.samples.index[sample], y, strict=True)]
-        marks.append(Points(x, y, name=tool, hover=hover, size=6, **style(number)))
+        hover = [f"{label}: {value:.1f}" for label, value in zip(points[number].hover, points[number].y, strict=True)]
+        marks.append(replace(points[number], hover=hover))
         if groups.values is None:
-            at, means = np.arange(len(members)) + shift, members @ reads[:, number] / np.maximum(members.sum(axis=1), 1)
-            marks.append(segments(at - 0.45 * width, at + 0.45 * width, means, means, "Mean"))
-    axis = categories(list(groups.members)) if groups.values is None else Axis(str(groups.values.name))
-    return Panel(axis, Axis("Reads"), marks, title, height=210)
+            left, right = (_beside(np.arange(len(members)), number + side, tools) for side in (-0.45, 0.45))
+            means = members @ reads[:, number] / np.maximum(members.sum(axis=1), 1)
+            marks.append(segments(left, right, means, means, "Mean"))
+    return Panel(sample_axis(groups), Axis("Reads"), marks, title, height=210)
 
 
 def _by_outcome(result: GlmmResult, groups: Groups, table: pd.DataFrame, x: str, y: str) -> tuple[list[Mark], str]:
@@ -153,40 +202,48 @@ def _by_outcome(result: GlmmResult, groups: Groups, table: pd.DataFrame, x: str,
         "down": (BLUE, groups.lower, "triangle-down"),
         "up": (RED, groups.higher, "triangle-up"),
     }
-    return _points(table, np.select([~changed, table["log2_fold_change"] > 0], ["", "up"], "down"), kinds, x, y)
+    return _points(result, table, np.select([~changed, table["log2_fold_change"] > 0], ["", "up"], "down"), kinds, x, y)
 
 
 def _points(
-    table: pd.DataFrame, kind: np.ndarray | pd.Series, kinds: dict[str, tuple[str, str, str]], x: str, y: str
+    result: GlmmResult,
+    table: pd.DataFrame,
+    kind: np.ndarray | pd.Series,
+    kinds: dict[str, tuple[str, str, str]],
+    x: str,
+    y: str,
 ) -> tuple[list[Mark], str]:
-    """The points in each kind's colour, name and shape, and a sentence if some were left out."""
+    """The points in each kind's colour, name and shape, and what the caption says of them."""
     marks: list[Mark] = []
-    shown, size = 0, dot_size(len(table))
+    shown, size, in_table = 0, dot_size(len(table)), result.results.index[listed_rows(result)]
+    best = max(SHOWN_OF_EACH_KIND // len(result.summary["contrasts"]), FEWEST_OF_EACH_KIND) // 2
     for key, (colour, name, shape) in kinds.items():
         part = table[kind == key]
-        label, best = f"{name} ({len(part):,})", SHOWN_OF_EACH_KIND // 2
+        label = f"{name} ({len(part):,})"
         rest = part.iloc[best:]
         part = pd.concat([part.iloc[:best], rest.iloc[spread_over(rest["base_mean"].to_numpy(), best)]])
         hover = [
-            f"{feature}\nlog2 fold change {change:.2f}, adjusted p {p:.2g}"
+            f"{feature}\nlog2 fold change {change:z.2f}, adjusted p {conclusions.p_text(p)}"
             for feature, change, p in zip(labels(part), part["log2_fold_change"], part["p_adjusted"], strict=True)
         ]
         larger = size if shape == "circle" else size + 2.5
-        marks.append(Points(part[x].to_numpy(), part[y].to_numpy(), colour, label, hover, larger, shape))
+        rows = Rows(TABLE_KEY, in_table.get_indexer(part.index))
+        marks.append(Points(part[x].to_numpy(), part[y].to_numpy(), colour, label, hover, larger, shape, rows=rows))
         shown += len(part)
-    note = f"The dense parts are thinned: {shown:,} of {len(table):,} are drawn." if shown < len(table) else ""
+    note = sentences(
+        "Choose a dot to see its reads.",
+        shown < len(table) and f"The dense parts are thinned: {shown:,} of {len(table):,} are drawn.",
+    )
     return [*marks, *_symbols(table, table[(kind != "") & table["gene"].notna()], x, y)], note
 
 
 def _symbols(table: pd.DataFrame, hits: pd.DataFrame, x: str, y: str) -> list[Mark]:
-    """The hosts of the first hits, each just above its point. One that would cover another is left out."""
-    across = np.log if x == "base_mean" else np.asarray
-    width, height = (np.ptp(values) if len(table) else 0 for values in (across(table[x]), table[y]))
-    named = hits.iloc[:0]
-    for at in range(min(len(hits), 5 * TOP_HITS)):
-        hit = hits.iloc[[at]]
-        apart = np.abs(across(named[x]) - across(hit[x].item())) > 0.14 * width
-        if len(named) < TOP_HITS and (apart | ((named[y] - hit[y].item()).abs() > 0.06 * height)).all():
-            named = hits.loc[[*named.index, *hit.index]]
-    texts = Texts(named[x].to_numpy(), named[y].to_numpy() + 0.04 * height, named["gene"].tolist())
-    return [texts] if len(named) else []
+    """The hosts of the first hits, each beside its point."""
+    if not len(named := hits.head(TOP_HITS)):
+        return []
+    places = table[[x, y]].apply(lambda values: np.log(values) if values.name == "base_mean" else values)
+    places = 0.06 + 0.88 * ((places - places.min()) / (places.max() - places.min())).fillna(0.5)
+    texts, weights = named["gene"].map(short), np.where(table.index.isin(named.index), 1, 1 / len(table))
+    anchors, letters = places.loc[named.index].to_numpy(), texts.map(len).to_numpy()
+    wide, narrow = (name_offsets(anchors, letters, places.to_numpy(), weights, size) for size in _PLOT_SIZES)
+    return [Names(named[x].to_numpy(), named[y].to_numpy(), texts.tolist(), [PALE] * len(named), wide, narrow)]

@@ -1,4 +1,4 @@
-"""Which samples a contrast compares, and what to call it."""
+"""Which samples a contrast compares, what to call it, and what its figures and the table share."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,9 @@ import pandas as pd
 from techrep.glmm.design import Comparison
 from techrep.steps.circrna.experiment import load_experiment
 from techrep.steps.circrna.result import GlmmResult
+
+TABLE_KEY = "circrnas"
+TABLE_ROWS = 60_000
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,26 @@ def contrast_groups(result: GlmmResult) -> dict[str, Groups]:
     return {comparison.name: _groups(comparison, experiment.variables) for comparison in experiment.comparisons}
 
 
-def normalised_counts(result: GlmmResult, rows: np.ndarray) -> np.ndarray:
-    """circRNAs x samples x tools, each tool scaled to its own mean library size."""
+def size_factors(result: GlmmResult) -> np.ndarray:
+    """Samples x tools: what scales each tool's reads to its own mean library size."""
     sizes = result.offsets["size"].to_numpy().reshape(result.counts.shape[1:])
-    return result.counts[rows] * (sizes.mean(axis=0) / sizes)
+    return sizes.mean(axis=0) / sizes
+
+
+def normalised_counts(result: GlmmResult, rows: np.ndarray) -> np.ndarray:
+    """circRNAs x samples x tools."""
+    return result.counts[rows] * size_factors(result)
+
+
+def listed_rows(result: GlmmResult) -> np.ndarray:
+    """The rows of the results that the table has, the smallest p first.
+
+    If there are too many, each modelled circRNA keeps its best row, and the room that is left goes to the best others.
+    """
+    order = np.argsort(result.results["p_value"].to_numpy(), kind="stable")
+    features = result.results["feature"].iloc[order]
+    can_wait = features.duplicated().to_numpy() | (result.features.get_indexer(features) < 0)
+    return order[np.sort(np.argsort(can_wait, kind="stable")[:TABLE_ROWS])]
 
 
 def _groups(comparison: Comparison, variables: pd.DataFrame) -> Groups:

@@ -1,10 +1,13 @@
 """The figures that check the samples, the tools and the model."""
 
+import textwrap
+
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from techrep.report.charts import (
+    LONGEST_NAME,
     Axis,
     Bars,
     Chart,
@@ -18,6 +21,7 @@ from techrep.report.charts import (
     height_of_rows,
     segments,
 )
+from techrep.report.circrna import conclusions
 from techrep.report.circrna.groups import Groups, normalised_counts
 from techrep.report.colours import BLUE, BLUES, GREEN, LIGHT_BLUES, ORANGE, PALE, RED, SKY, style
 from techrep.report.words import sentences
@@ -26,7 +30,7 @@ from techrep.steps.circrna.result import GlmmResult
 PCA_CIRCRNAS = 500
 SHOWN_CONTRASTS = 40
 STATUSES = {
-    "ok": ("Tested", BLUE),
+    "ok": ("Tested, nothing unusual", BLUE),
     "boundary": ("Tested, a variance is zero", SKY),
     "group_all_zero": ("Tested, no reads in one group", ORANGE),
     "not_converged": ("Did not converge", RED),
@@ -61,6 +65,9 @@ def sample_pca(result: GlmmResult, groups: Groups) -> Chart:
         f"Principal components of the {len(rows):,} most abundant circRNAs. Similar samples lie close together; one "
         "far from its group may be swapped or of poor quality.",
         [Panel(axes[0], axes[1], marks, height=320)],
+        conclusions.samples(
+            result.samples.index, np.column_stack([x, y]), values, groups, result.summary["sample_noise"]
+        ),
     )
 
 
@@ -78,6 +85,7 @@ def tool_overlap(result: GlmmResult) -> Chart:
         "The number of circRNAs that two tools both found; the diagonal is each tool's total. A pale row is a tool "
         "that reports many circRNAs which the others do not.",
         [_tool_grid(tools.tolist(), shares, [f"{count:,}" for count in shared.ravel()], scale)],
+        conclusions.overlap(tools.tolist(), shares),
     )
 
 
@@ -87,12 +95,13 @@ def tool_correlation(result: GlmmResult) -> Chart:
     first, second = tools.get_indexer(table["tool_a"]), tools.get_indexer(table["tool_b"])
     values = np.full((len(tools), len(tools)), np.nan)
     values[first, second] = values[second, first] = table["median"]
-    texts = ["" if np.isnan(value) else f"{value:.2f}" for value in values.ravel()]
+    texts = ["" if np.isnan(value) else f"{value:z.2f}" for value in values.ravel()]
     return Chart(
         "How well the tools' counts agree",
         "The median rank correlation between two tools' counts of one sample; the diagonal compares different samples "
         "within one tool. Tools count the same reads, so their agreement is no independent confirmation.",
         [_tool_grid(result.tools, values, texts, Scale("Spearman's correlation", 0, 1, LIGHT_BLUES))],
+        conclusions.correlation(result.tools, values),
     )
 
 
@@ -117,6 +126,7 @@ def variances(result: GlmmResult) -> Chart:
         "How much a circRNA's level varies from each source, beyond counting noise and the design. The box holds the "
         "middle half of the circRNAs, with a line at the median, and the whiskers 90% of them.",
         [Panel(Axis("Variance of the log level"), axis, marks, height=320)],
+        conclusions.variation(pd.Series(median, names)),
     )
 
 
@@ -129,7 +139,10 @@ def statuses(result: GlmmResult, contrasts: list[Groups]) -> Chart:
             label = f"{name} ({counts[0]:,})" if len(shown) == 1 else name
             marks.append(Bars(at, counts, colour, label, [f"{name}: {count:,}" for count in counts], start, 0.5))
             start = start + counts
-    axis = categories([groups.title for groups in shown], downwards=True)
+    # Shortened titles could all read the same.
+    titles = [textwrap.fill(groups.title, LONGEST_NAME, max_lines=3, placeholder="…") for groups in shown]
+    axis = Axis(limits=(len(shown) - 0.5, -0.5), ticks=dict(enumerate(titles)))
+    tested = pd.Series([result.summary["contrasts"][groups.name]["tested"] for groups in shown])
     return Chart(
         "What became of each circRNA",
         sentences(
@@ -137,7 +150,8 @@ def statuses(result: GlmmResult, contrasts: list[Groups]) -> Chart:
             "of the change but not its size. A fit that did not converge has no p-value.",
             len(shown) < len(contrasts) and f"Only the first {len(shown)} contrasts are shown.",
         ),
-        [Panel(Axis("circRNAs"), axis, marks, height=height_of_rows(len(shown), 30))],
+        [Panel(Axis("circRNAs"), axis, marks, height=height_of_rows(len(shown), 52))],
+        conclusions.fates(tallies, tested),
     )
 
 
@@ -155,6 +169,7 @@ def calibration(table: pd.DataFrame, groups: Groups) -> Chart:
         "With the samples' labels shuffled, nothing has truly changed, so every small p-value is a false positive. The "
         "bars should end near the black lines; much taller ones mean that the test overstates its evidence.",
         [Panel(categories(table["expression"].tolist(), "Abundance"), Axis("Tests", percent=True), marks, height=240)],
+        conclusions.calibration(table),
     )
 
 

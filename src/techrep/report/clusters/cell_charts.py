@@ -1,54 +1,137 @@
-"""The figures that show single cells: the map and the consensus matrix."""
+"""What shows single cells: the map, the table and the consensus matrix."""
 
 import numpy as np
+import pandas as pd
 
-from techrep.report.charts import HIDDEN, Axis, Bars, Chart, Grid, Mark, Panel, Points, Scale, Texts, dot_size, short
-from techrep.report.clusters.view import ShownClusters, View
-from techrep.report.colours import BAD_TO_GOOD, BLUES
-from techrep.report.words import sentences
+from techrep.report.charts import (
+    Axis,
+    Bars,
+    Chart,
+    Conclusion,
+    Grid,
+    Mark,
+    Names,
+    Panel,
+    Points,
+    Rows,
+    Scale,
+    Texts,
+    dot_size,
+    short,
+)
+from techrep.report.clusters.view import ShownClusters, View, shared_cells
+from techrep.report.colours import BLUES
+from techrep.report.tables import Table, titled
+from techrep.report.words import counted, percent, sentences, some
 from techrep.steps.clusters.result import Robustness
 
 MATRIX_CELLS = 400
 NAMED_CLUSTERS = 40
+LISTED_CELLS = 150_000
 _BAR_SHARE = 0.045
+_TABLE_KEY = "cells"
+_COLUMNS = {
+    "cell": ("Cell", "text"),
+    "cluster": ("Cluster", "text"),
+    "status": ("Status", "text"),
+    "score": ("Cell score", "fixed"),
+    "keep_chance": ("Chance of keeping its label", "percent"),
+    "consensus": ("Consensus cluster", "text"),
+}
 
 
 def cell_map(view: View) -> Chart:
-    rows, by_cluster = view.map.rows, cells_by_cluster(view)
-    if isinstance(view.result, Robustness):
-        values, scale = view.judged.scores[rows], Scale("Cell score", -1, 1, BAD_TO_GOOD)
-        reading = "Blue cells stay with their cluster in the replicates, and orange ones drift away."
-    else:
-        values = view.result.cell_scores["keep_chance"].to_numpy(float)[rows]
-        scale = Scale("Chance of keeping its label", 0, 1, BAD_TO_GOOD)
-        reading = "Blue cells would keep their label in a second measurement, and orange ones would not."
+    rows, scale = view.map.rows, view.certainty.scale
+    values, is_scored = view.certainty.values[rows], isinstance(view.result, Robustness)
     # The lowest values are drawn last, on top.
     order = np.argsort(-values, kind="stable")[: np.isfinite(values).sum()]
-    hover = [f"{by_cluster.hover[at]}\n{scale.title} {values[at]:z.2f}" for at in order]
+    hover = [
+        f"{label}\n{scale.title}: {f'{value:z.2f}' if is_scored else percent(value)}"
+        for label, value in zip(_labels(view, rows[order]), values[order], strict=True)
+    ]
     x, y = view.map.positions[order].T
-    by_value = Points(x, y, values[order], hover=hover, size=by_cluster.size, scale=scale)
+    size, table_rows = dot_size(len(rows)), _table_rows(view, rows[order])
+    by_value = Points(x, y, values[order], hover=hover, size=size, scale=scale, rows=table_rows)
+    names, (across, up) = cluster_names(view), view.map.axes
     return Chart(
         "Map of the cells",
-        sentences(view.map.caption, reading, "Distances between islands mean little.", view.sampling_note(rows)),
+        sentences(
+            view.map.caption,
+            "Blue cells stay with their cluster in the replicates, and orange or brown ones drift away."
+            if is_scored
+            else "Blue cells would keep their label in a second measurement, and orange or brown ones may not.",
+            "Distances between islands mean little. The two maps zoom together.",
+            view.sampling_note(rows),
+        ),
         [
-            Panel(HIDDEN, HIDDEN, [by_cluster, cluster_names(view)], "By cluster", height=None),
-            Panel(HIDDEN, HIDDEN, [by_value, cluster_names(view)], f"By {scale.title.lower()}", height=None),
+            Panel(across, up, [cells_by_cluster(view, is_listed=True), names], "By cluster", height=None),
+            Panel(across, up, [by_value, names], f"By {scale.title.lower()}", height=None),
         ],
+        _uncertain_cells(view),
+        linked=True,
     )
 
 
-def cells_by_cluster(view: View) -> Points:
-    rows, (x, y) = view.map.rows, view.map.positions.T
+def cells_by_cluster(view: View, *, is_listed: bool = False) -> Points:
+    """Small clusters are drawn last, on top."""
+    sizes = np.append(view.judged.table["size"], len(view.cells))
+    order = np.argsort(-sizes[view.map.codes], kind="stable")
+    rows, (x, y) = view.map.rows[order], view.map.positions[order].T
+    colours, table_rows = view.judged.of_cells("colour", rows), _table_rows(view, rows) if is_listed else None
+    return Points(x, y, colours, hover=_labels(view, rows), size=dot_size(len(rows)), rows=table_rows)
+
+
+def cluster_names(view: View, avoided: np.ndarray | None = None) -> Names:
+    largest = view.judged.table.nlargest(NAMED_CLUSTERS, "size")
+    return view.map.names(largest.assign(name=largest["name"].map(short)), avoided)
+
+
+def cell_table(view: View) -> Table:
+    rows, certainty = view.least_certain_first[:LISTED_CELLS], view.certainty
+    status = np.select([certainty.is_uncertain, np.isnan(certainty.values)], ["uncertain", "not judged"], "settled")
+    cells = {
+        "cell": view.cells[rows],
+        "cluster": view.judged.of_cells("name", rows),
+        "status": status[rows],
+        "score": view.judged.scores[rows],
+        "keep_chance": np.asarray(view.result.cell_scores.get("keep_chance", np.full(len(status), np.nan)))[rows],
+        "consensus": view.consensus.of_cells("name", rows) if len(view.clusterings) > 1 else "",
+    }
+    return Table(
+        "Each cell, least certain first",
+        sentences(
+            "Search for a cell by its name, and choose it to mark it on the maps.",
+            len(rows) < len(status) and f"These are the first {len(rows):,}; cell_scores.tsv has all {len(status):,}.",
+        ),
+        *titled(pd.DataFrame(cells), _COLUMNS),
+        view.judged.of_cells("colour", rows).tolist(),
+        key=_TABLE_KEY,
+        filters=("Cluster", "Status"),
+    )
+
+
+def _labels(view: View, rows: np.ndarray) -> list[str]:
     names = view.judged.of_cells("name", rows)
-    hover = [f"{cell}\nCluster {name}" for cell, name in zip(view.cells[rows], names, strict=True)]
-    return Points(x, y, view.judged.of_cells("colour", rows), hover=hover, size=dot_size(len(rows)))
+    return [f"{cell}\nCluster {name}" for cell, name in zip(view.cells[rows], names, strict=True)]
 
 
-def cluster_names(view: View) -> Texts:
-    largest = view.judged.largest(NAMED_CLUSTERS)["name"]
-    named = {short(name): centre for at, name in largest.items() if (centre := view.map.centre(at)) is not None}
-    x, y = np.reshape(list(named.values()), (-1, 2)).T
-    return Texts(x, y, list(named), boxed=True)
+def _table_rows(view: View, rows: np.ndarray) -> Rows:
+    return Rows(_TABLE_KEY, np.argsort(view.least_certain_first)[rows])
+
+
+def _uncertain_cells(view: View) -> Conclusion:
+    certainty, table = view.certainty, view.judged.table
+    if not (judged := int(np.isfinite(certainty.values).sum())):
+        return Conclusion("No cell could be judged, since no cluster has a neighbour to compare with.")
+    if not (count := int(certainty.is_uncertain.sum())):
+        return Conclusion(f"None of the {judged:,} cells is uncertain.")
+    by_cluster = np.bincount(view.judged.codes[certainty.is_uncertain], minlength=len(table))
+    most = by_cluster.argmax()
+    return Conclusion(
+        f"{count:,} of the {judged:,} cells ({percent(count / judged)}) {'is' if count == 1 else 'are'} uncertain. "
+        f"Such cells have {certainty.rule}. Cluster {table['name'][most]} has the most: {by_cluster[most]:,} of its "
+        f"{counted(table['size'][most], 'cell')}."
+    )
 
 
 def consensus_matrix(result: Robustness, view: View) -> Chart:
@@ -64,6 +147,10 @@ def consensus_matrix(result: Robustness, view: View) -> Chart:
         is_own = clustering is not view.consensus and result.summary["settings"]["aggregate"]["labels"]
         ticks[at] = "Your labels" if is_own else clustering.name.capitalize()
         marks += _label_bar(clustering, rows, at, 0.88 * step)
+    # A short bar has no room for its name, so the legend has them all.
+    for clustering in view.clusterings:
+        largest = clustering.largest(NAMED_CLUSTERS)
+        marks += [Points([], [], row.colour, short(row.name), shape="square") for row in largest.itertuples()]
     return Chart(
         "Which cells stay together",
         sentences(
@@ -80,6 +167,25 @@ def consensus_matrix(result: Robustness, view: View) -> Chart:
                 height=None,
             )
         ],
+        _against_consensus(view),
+    )
+
+
+def _against_consensus(view: View) -> Conclusion:
+    table = view.judged.table
+    stability = np.average(table["stability"].fillna(1), weights=table["size"])
+    together = f"Two cells of one cluster stay together in {percent(stability)} of the replicates, on average."
+    if view.judged is view.consensus:
+        return Conclusion(together)
+    heirs = pd.Series(shared_cells(view.judged, view.consensus).argmax(axis=1))
+    joined = table["name"][heirs.duplicated(keep=False)].tolist()
+    return Conclusion(
+        sentences(
+            together,
+            f"These clusters share a consensus cluster with another: {some(joined, 8)}."
+            if joined
+            else "Each cluster has a consensus cluster of its own.",
+        )
     )
 
 

@@ -3,18 +3,24 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from techrep.clustering.components import COMPONENT_OPTIONS, components
 from techrep.clustering.parameters import ClusterSettings
 from techrep.clustering.registry import Task
 from techrep.consensus.table import UNLABELLED, LabelTable
+from techrep.report.charts import Axis, Names
 from techrep.report.layout import neighbour_map, stratified_sample
+from techrep.report.naming import name_offsets
 from techrep.steps.clusters.dataset import integration_groups
 from techrep.steps.clusters.display import embedding_of
 from techrep.steps.clusters.result import Check, Robustness
 
 LANDMARKS = 100
+# The pixels inside the axes of a map, on a wide screen and on a phone.
+_SIZES = (500, 460), (310, 285)
+_MARGIN = 0.07
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,28 @@ class CellMap:
         if not len(own := self.positions[self.codes == cluster]):
             return None
         return own[((own - np.median(own, axis=0)) ** 2).sum(axis=1).argmin()]
+
+    @property
+    def axes(self) -> list[Axis]:
+        return [Axis(limits=(low, high), ticks={}) for low, high in zip(*self._corners(), strict=True)]
+
+    def names(self, clusters: pd.DataFrame, avoided: np.ndarray | None = None) -> Names:
+        """Place the `name` of each of these rows of the clusters' table. Each `avoided` spot counts as a cluster."""
+        clusters = clusters[clusters.index.isin(self.codes)]
+        anchors = np.reshape([self.centre(at) for at in clusters.index], (-1, 2))
+        avoided = np.empty((0, 2)) if avoided is None else avoided
+        weights = np.append(1 / np.bincount(self.codes + 1)[self.codes + 1], np.ones(len(avoided)))
+        low, high = self._corners()
+        on_map = [(places - low) / (high - low) for places in (anchors, np.vstack([self.positions, avoided]))]
+        letters = clusters["name"].map(len).to_numpy(int)
+        wide, narrow = (name_offsets(on_map[0], letters, on_map[1], weights, size) for size in _SIZES)
+        return Names(anchors[:, 0], anchors[:, 1], clusters["name"].tolist(), clusters["colour"].tolist(), wide, narrow)
+
+    def _corners(self) -> tuple[np.ndarray, np.ndarray]:
+        shown = self.positions if len(self.positions) else np.zeros((1, 2))
+        low, high = shown.min(axis=0), shown.max(axis=0)
+        margin = np.where(high > low, _MARGIN * (high - low), 1)
+        return low - margin, high + margin
 
 
 def map_cells(result: Check, rows: np.ndarray, codes: np.ndarray) -> CellMap:

@@ -5,7 +5,7 @@ from functools import partial
 
 from techrep.report.charts import Chart, Charts
 from techrep.report.clusters import verdict_content
-from techrep.report.clusters.cell_charts import cell_map
+from techrep.report.clusters.cell_charts import cell_map, cell_table
 from techrep.report.clusters.methods_paragraph import check_methods
 from techrep.report.clusters.view import view_of
 from techrep.report.page import Page, Section
@@ -29,7 +29,7 @@ def page(result: Check, drawn: dict[str, Chart]) -> Page:
         verdict_content.findings(view),
         summary["notes"],
         summary["caveat"],
-        [*verdict_content.verdict_sections(view, drawn), Section("Cells", [drawn["map"]])],
+        [*verdict_content.verdict_sections(view, drawn), Section("Cells", [drawn["map"], cell_table(view)])],
         check_methods(result),
         summary,
     )

@@ -55,10 +55,11 @@ def page(result: Robustness, drawn: dict[str, Chart]) -> Page:
             Section("Resolution", present("score_by_resolution")),
             Section(
                 "Stability",
-                [*present("map"), verdict_content.stability_table(view), *present("scores")],
+                [verdict_content.stability_table(view), *present("scores")],
                 "Would the clusterer find these clusters again in a second measurement? To tell, the cells were "
                 f"clustered again in each of {summary['replicates']:,} technical replicates.",
             ),
+            Section("Cells", [*present("map"), cell_charts.cell_table(view)]),
             Section(
                 "Consensus",
                 present("consensus", "mixing", "score_by_k"),
@@ -71,7 +72,10 @@ def page(result: Robustness, drawn: dict[str, Chart]) -> Page:
             Section(
                 "Noise model",
                 present("fit_check", "spike_variance", "dropouts", "alpha", "simulated"),
-                "The scores are only as good as the simulated replicates. These figures check them.",
+                sentences(
+                    "The scores are only as good as the simulated replicates. These figures check them.",
+                    (check := summary.get("fit_check")) and not check["clusters"] and check["verdict"],
+                ),
             ),
         ],
         methods(result),
@@ -114,10 +118,7 @@ def _findings(result: Robustness, view: View) -> list[Finding]:
     table = view.judged.table
     if result.summary["verdict"] != STRUCTURE or not (uncertain := int(table["uncertain"].sum())):
         return found
-    text = (
-        f"{uncertain:,} of the {table['size'].sum():,} cells have a score of 0 or less: in the replicates they join "
-        "another cluster's cells at least as often as their own."
-    )
+    text = f"These have {view.certainty.rule}. The section Cells lists them."
     return [*found, Finding(f"{uncertain:,}", f"uncertain cell{'' if uncertain == 1 else 's'}", GREY, text)]
 
 

@@ -123,7 +123,10 @@ def _clustering(result: Robustness) -> str:
     how = clusterer.title + (clusterer.details(used) if clusterer.details else "")
     tried = [f"{value:g}" for value in result.resolutions["resolution"]] if len(result.resolutions) > 1 else []
     genes = used["variable_genes"] or default_variable_genes(result.summary["cells"])
-    genes = min(genes, result.model.summary["genes"]) if result.model else genes
+    if result.model is not None:
+        genes = min(genes, result.model.summary["genes"])
+    elif result.observed is not None:
+        genes = min(genes, result.observed.n_vars)
     return sentences(
         f"Each matrix was scaled to {_ADJUSTED_CPM if adjusted else 'the median library size'}, log-transformed and "
         f"reduced to at most {used['components']} principal components of up to {genes:,} variable "

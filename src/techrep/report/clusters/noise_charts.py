@@ -11,15 +11,19 @@ from anndata import AnnData
 from techrep.kernels.sparse import gene_sums
 from techrep.noise.bearscc import BearsccNoise
 from techrep.noise.model import NoiseModel
-from techrep.report.charts import Axis, Chart, Charts, Line, Mark, Numbers, Panel, Points, dot_size
+from techrep.report.charts import Axis, Chart, Charts, Conclusion, Line, Mark, Numbers, Panel, Points, dot_size
 from techrep.report.colours import BLUE, GREY, PALETTE, style
-from techrep.report.words import sentences
+from techrep.report.words import percent, sentences
 from techrep.steps.clusters.result import Robustness
 from techrep.steps.clusters.simulate import Simulator
 
 SHOWN_BATCHES = 10
 SHOWN_GENES = 1_000
 SHOWN_MARKERS = 3
+# A check passes if the typical dot is off by no more than this: a factor, or for zeros a share of the cells.
+CLOSE_SPIKE_VARIANCE = 1.5
+CLOSE_GENE_MEAN, CLOSE_GENE_VARIANCE = 1.1, 1.25
+CLOSE_ZEROS = 0.05
 _CURVE_POINTS = 60
 _MEAN_COUNT = Axis("Mean count", log=True)
 Curve = Callable[[pd.DataFrame, int], tuple[Numbers, Numbers]]
@@ -59,29 +63,58 @@ def spike_variance(model: NoiseModel) -> Chart:
             _only_first_batches(model),
         ),
         [Panel(_MEAN_COUNT, Axis("Variance" if model.bearscc else "Variance, given depth", log=True), marks)],
+        _variance_fits(model, spikes),
     )
+
+
+def _variance_fits(model: NoiseModel, spikes: pd.DataFrame) -> Conclusion:
+    predicted = _on_line(model, spikes, "mean", BearsccNoise.variance) if model.bearscc else spikes["held_out_variance"]
+    errors = np.log(predicted / spikes["variance"]).abs().groupby(spikes["batch"]).median().dropna()
+    if not len(errors):
+        return Conclusion("Too few spike-ins vary to check the model.", True)
+    factor = float(np.exp(errors.max()))
+    where = f" in the worst batch, {errors.idxmax()}" if len(model.batch_names) > 1 else ""
+    figure = f"a typical spike-in's variance is {factor:.2f} times above or below the line{where}"
+    if factor <= CLOSE_SPIKE_VARIANCE:
+        return Conclusion(f"The noise model fits the spike-ins: {figure}.")
+    return Conclusion(f"The noise model fits the spike-ins poorly: {figure}. Treat the scores as rough.", True)
 
 
 def dropouts(model: NoiseModel) -> Chart:
     spikes = pd.DataFrame(model.spikes)
     if model.bearscc:
-        curve = partial(_paper_curve, model, "molecules", lambda noise, x: np.clip(noise.dropout(x), 0, 1))
+        curve = partial(_paper_curve, model, "molecules", _dropout)
         marks = _by_batch(model, spikes[spikes["molecules"] > 0], "molecules", "zero_share", curve)
         x, reading = Axis("Molecules per cell", log=True), "The line sets how often the replicates lose a count."
+        known = spikes[spikes["molecules"] > 0]
+        expected = _on_line(model, known, "molecules", _dropout)
+        gap = float((known["zero_share"] - expected).abs().mean())
+        said = f"The line {'fits' if gap <= CLOSE_ZEROS else 'does not fit'} the drop-outs: a spike-in is off it by"
+        conclusion = Conclusion(f"{said} {percent(gap)} of the cells, on average.", gap > CLOSE_ZEROS)
     else:
         means = np.geomspace(spikes["mean"].min(), spikes["mean"].max(), _CURVE_POINTS)
         marks = [Line(means, np.exp(-means), GREY, "Sampling alone", dashed=True)]
         marks += _by_batch(model, spikes, "mean", "zero_share", None)
         x, reading = _MEAN_COUNT, "Dots above the dashed line are missed more often than sampling alone explains."
+        gap = float((spikes["zero_share"] - np.exp(-spikes["mean"])).mean())
+        conclusion = Conclusion(
+            f"Sampling explains the drop-outs: the average spike-in is off by {percent(abs(gap))} of the cells."
+            if gap <= CLOSE_ZEROS
+            else f"Spike-ins are missed in {percent(gap)} more of the cells than sampling alone explains, on average. "
+            "That is usual for amplified reads and for cells of uneven depth, and the model allows for both."
+        )
     return Chart(
         "Drop-outs",
         sentences("The rarer a spike-in, the more cells miss it altogether.", reading, _only_first_batches(model)),
         [Panel(x, Axis("Cells with no count", (-0.03, 1.03), percent=True), marks)],
+        conclusion,
     )
 
 
 def alpha(model: NoiseModel) -> Chart:
     curve = partial(_paper_curve, model, "mean", BearsccNoise.mixing)
+    spikes = pd.DataFrame(model.spikes)
+    typical = _on_line(model, spikes, "mean", BearsccNoise.mixing).median()
     return Chart(
         "Shape of the noise (alpha)",
         sentences(
@@ -93,9 +126,13 @@ def alpha(model: NoiseModel) -> Chart:
             Panel(
                 _MEAN_COUNT,
                 Axis("Alpha", (-0.03, 1.03)),
-                _by_batch(model, pd.DataFrame(model.spikes), "mean", "alpha", curve),
+                _by_batch(model, spikes, "mean", "alpha", curve),
             )
         ],
+        Conclusion(
+            f"The replicates' noise is mostly {'negative binomial' if typical > 0.5 else 'Poisson'}: for a typical "
+            f"spike-in, alpha is {typical:.2f} on the line and {spikes['alpha'].median():.2f} as measured."
+        ),
     )
 
 
@@ -127,6 +164,30 @@ def simulated(model: NoiseModel, observed: AnnData, seed: int) -> Chart:
             len(genes) < len(varying) and f"Shown are {len(genes):,} genes, from the rarest to the most abundant.",
         ),
         panels,
+        _replicate_fits(means[:, varying], variances[:, varying], zeros[:, varying]),
+    )
+
+
+def _replicate_fits(means: np.ndarray, variances: np.ndarray, zeros: np.ndarray) -> Conclusion:
+    """Each array has the observed genes in its first row, and the simulated ones in its second."""
+    if not means.size:
+        return Conclusion("No gene varies, so there is nothing to compare.", True)
+    mean, variance = (float(np.median(values[1] / values[0])) for values in (means, variances))
+    gap = float(np.mean(zeros[1] - zeros[0]))
+    fits = (
+        max(mean, 1 / mean) <= CLOSE_GENE_MEAN
+        and max(variance, 1 / variance) <= CLOSE_GENE_VARIANCE
+        and abs(gap) <= CLOSE_ZEROS
+    )
+    return Conclusion(
+        sentences(
+            "The replicate looks like the real counts." if fits else "The replicate differs from the real counts.",
+            f"A typical gene has {mean:.2f} times its real mean and {variance:.2f} times its real variance, and is "
+            f"missing from {percent(abs(gap))} {'more' if gap > 0 else 'fewer'} of the cells.",
+            variance > CLOSE_GENE_VARIANCE and "Clusters may therefore look less stable than they are.",
+            1 / variance > CLOSE_GENE_VARIANCE and "Clusters may therefore look more stable than they are.",
+        ),
+        not fits,
     )
 
 
@@ -151,10 +212,10 @@ def fit_check(check: dict[str, Any]) -> Chart:
         panels.append(Panel(Axis("Observed", percent=is_share), Axis("Simulated", percent=is_share), marks, title))
     return Chart(
         "Do the replicates keep the clusters apart?",
-        f"{check['verdict']} "
         "Each dot is a cluster, with its clearest marker genes compared between its cells and all others. The dots "
         "should lie on the diagonal. Replicates that blur a cluster put its log2 change below the line.",
         panels,
+        Conclusion(check["verdict"], not check["passed"]),
     )
 
 
@@ -181,6 +242,18 @@ def _paper_curve(
 ) -> tuple[Numbers, Numbers]:
     along = np.geomspace(part[x].min(), part[x].max(), _CURVE_POINTS)
     return along, line(model.bearscc[batch], along)
+
+
+def _dropout(noise: BearsccNoise, molecules: np.ndarray) -> np.ndarray:
+    return np.clip(noise.dropout(molecules), 0, 1)
+
+
+def _on_line(
+    model: NoiseModel, spikes: pd.DataFrame, x: str, line: Callable[[BearsccNoise, np.ndarray], np.ndarray]
+) -> pd.Series:
+    """What the paper's line for its batch gives each spike-in."""
+    noise = dict(zip(model.batch_names, model.bearscc, strict=True))
+    return spikes.groupby("batch")[x].transform(lambda values: line(noise[values.name], values.to_numpy()))
 
 
 def _only_first_batches(model: NoiseModel) -> str:

@@ -8,6 +8,7 @@ from techrep.report.charts import (
     Axis,
     Bars,
     Chart,
+    Conclusion,
     Grid,
     Line,
     Mark,
@@ -21,10 +22,12 @@ from techrep.report.charts import (
 )
 from techrep.report.clusters.view import ShownClusters, View
 from techrep.report.colours import BLUE, INK, ORANGE, RED, VERDICTS
-from techrep.report.words import sentences
+from techrep.report.words import counted, sentences, some
+from techrep.steps.clusters.resolutions import AGREEMENT
 from techrep.steps.clusters.result import Robustness
 
 SHOWN_CLUSTERS = 40
+NOTABLE_SCORE = 0.1
 _MIXING_COLOURS = ("#F7F8FA", "#F6D27A", "#E58A3A", "#C8553D", "#A93C38", "#8C2D35", "#732233", "#5F1931", "#4D1230")
 
 
@@ -34,7 +37,7 @@ def cluster_scores(view: View) -> Chart:
         table = clustering.largest(SHOWN_CLUSTERS)
         at, null = np.arange(len(table)), table["null_score_95"].to_numpy()
         hover = [
-            f"Cluster {row.name}: {row.kind}\nScore {row.score:.2f}, by chance {row.null_score_95:.2f}\n"
+            f"Cluster {row.name}: {row.kind}\nScore {row.score:z.2f}, by chance {row.null_score_95:z.2f}\n"
             f"Stability {row.stability:.2f}, promiscuity {row.promiscuity:.2f}"
             for row in table.itertuples()
         ]
@@ -57,7 +60,20 @@ def cluster_scores(view: View) -> Chart:
             _only_largest(max(view.clusterings, key=lambda clustering: len(clustering.table))),
         ),
         panels,
+        _against_chance(view.judged.table),
     )
+
+
+def _against_chance(table: pd.DataFrame) -> Conclusion:
+    if len(table) == 1 or table["score"].isna().all():
+        return Conclusion(
+            "There is nothing to compare: a score needs a cluster of several cells, and cells outside it."
+        )
+    lowest = table.loc[table["score"].idxmin()]
+    said = f"Cluster {lowest['name']} has the lowest score, {lowest['score']:z.2f}."
+    if failed := table["name"][table["score"] <= table["null_score_95"]].tolist():
+        return Conclusion(f"No better than chance: {some(failed)}, of {len(table):,} clusters. {said}", True)
+    return Conclusion(f"Every cluster does better than chance. {said}")
 
 
 def mixing(result: Robustness, view: View) -> Chart:
@@ -85,12 +101,26 @@ def mixing(result: Robustness, view: View) -> Chart:
             _only_largest(view.judged),
         ),
         [Panel(categories(names, "Cluster"), categories(names, "Cluster", downwards=True), marks, height=None)],
+        _most_mixed(pairs),
     )
+
+
+def _most_mixed(pairs: pd.DataFrame) -> Conclusion:
+    if not (pairs["mixing"] >= 0.005).any():
+        return Conclusion("No two clusters trade cells: every mixing is under 0.01.")
+    most = pairs.loc[pairs["mixing"].idxmax()]
+    said = f"Clusters {most['cluster']} and {most['other']} trade the most, at a mixing of {most['mixing']:.2f}."
+    mixed = {
+        frozenset(pair) for pair in pairs[pairs["mixing"] >= verdicts.DISTINCT_BELOW][["cluster", "other"]].to_numpy()
+    }
+    if mixed:
+        return Conclusion(f"The clusterer does not keep {counted(len(mixed), 'pair')} apart. {said}", True)
+    return Conclusion(f"The clusterer keeps every pair apart. {said}")
 
 
 def score_by_k(result: Robustness) -> Chart:
     k, scores = result.k_scores["k"].to_numpy(), result.k_scores["score"].to_numpy()
-    hover = np.array([f"k = {at}\nMean score {score:.2f}" for at, score in zip(k, scores, strict=True)], object)
+    hover = np.array([f"k = {at}\nMean score {score:z.2f}" for at, score in zip(k, scores, strict=True)], object)
     marks: list[Mark] = [Line(k, scores, BLUE), Points(k, scores, hover=hover.tolist(), size=4)]
     offered = [at for at in result.summary["offered_cuts"] if at != result.k]
     for cuts, colour, name, shape in (
@@ -100,16 +130,17 @@ def score_by_k(result: Robustness) -> Chart:
         if len(at := np.flatnonzero(np.isin(k, cuts))):
             marks.append(Points(k[at], scores[at], colour, name, hover[at].tolist(), 11, shape))
     ticks = [at for at in (1, 2, 3, 5, 10, 20, 50, 100, 200) if at <= k[-1]]
+    why = (
+        "has the highest score"
+        if result.summary["k_chosen_by"] == "score"
+        else "is the finest whose clusters the replicates all keep apart, and need not have the highest score"
+    )
+    score = "".join(f" Its mean score is {score:z.2f}." for score in scores[(k == result.k) & np.isfinite(scores)])
     return Chart(
-        "How many clusters there are",
-        sentences(
-            "The mean score when the consensus is cut into k clusters.",
-            f"The chosen cut, k = {result.k}, has the highest score."
-            if result.summary["k_chosen_by"] == "score"
-            else f"The chosen cut, k = {result.k}, is the finest whose clusters are all distinct from each other; it "
-            "need not have the highest score.",
-        ),
+        "How many clusters the replicates support",
+        "The mean score when the consensus is cut into k clusters.",
         [Panel(Axis("Clusters (k)", ticks={at: str(at) for at in ticks}, log=True), Axis("Mean score"), marks)],
+        Conclusion(f"The consensus is cut into {counted(result.k, 'cluster')}. That cut {why}.{score}"),
     )
 
 
@@ -124,20 +155,41 @@ def score_by_resolution(result: Robustness) -> Chart:
         bars.append(Bars(at, counts, VERDICTS[kind], kind.capitalize(), hover, start, 0.6, horizontal=False))
         start = start + counts
     scores, best = table["score"].to_numpy(), np.flatnonzero(table["recommended"])
-    hover = [f"Resolution {name}\nMean score {score:.2f}" for name, score in zip(names, scores, strict=True)]
+    hover = [f"Resolution {name}\nMean score {score:z.2f}" for name, score in zip(names, scores, strict=True)]
     line: list[Mark] = [
         Line(at, scores, INK),
         Points(at, scores, INK, hover=hover),
         Points(best, scores[best], RED, "Shown in this report", [hover[best[0]]], 12, "diamond"),
     ]
-    why = "the finest at which no border is noise" if table["supported"].any() else "the coarsest"
     axis = categories(names, "Resolution")
     return Chart(
         "Which resolution to use",
-        f"A higher resolution gives more clusters, until they are no longer distinct. This report shows "
-        f"{names[best[0]]}, {'which comes closest to your labels' if 'agreement_with_labels' in table else why}.",
+        "A higher resolution gives more clusters, until they are no longer distinct.",
         [Panel(axis, Axis("Clusters"), bars), Panel(axis, Axis("Mean score"), line)],
+        _why_this_resolution(table, best[0]),
     )
+
+
+def _why_this_resolution(table: pd.DataFrame, at: int) -> Conclusion:
+    chosen, finer = table.iloc[at], table.iloc[at + 1 : at + 2]
+    shown = f"This report shows resolution {chosen['resolution']:g}, with {counted(chosen['clusters'], 'cluster')}."
+    if AGREEMENT in table:
+        agreement = f"adjusted Rand index {chosen[AGREEMENT]:z.2f}, where 1 is identical"
+        return Conclusion(f"{shown} It comes closest to your labels ({agreement}).")
+    if not chosen["supported"]:
+        why = f"It is the coarsest that was tried, and even here {chosen['not_distinct']:,} are not distinct."
+        return Conclusion(f"{shown} {why}", True)
+    beyond = [
+        f"At {row.resolution:g}, {row.not_distinct:,} of the {row.clusters:,} are not." for row in finer.itertuples()
+    ]
+    untried = "No finer one was tried, so the counts may support more."
+    steadiest = table.loc[table["score"].fillna(-1).idxmax()]
+    steadier = steadiest["score"] - chosen["score"] >= NOTABLE_SCORE and (
+        f"The clusterer finds those of resolution {steadiest['resolution']:g} again more reliably: their mean score is "
+        f"{steadiest['score']:z.2f}, against {chosen['score']:z.2f}."
+    )
+    why = "It is the finest at which all clusters are distinct."
+    return Conclusion(sentences(shown, why, *beyond or [untried], steadier))
 
 
 def _only_largest(clustering: ShownClusters) -> str:

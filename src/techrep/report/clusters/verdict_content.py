@@ -1,21 +1,23 @@
 """The part of a report that gives the verdicts: the headline, the cards, and the tables of clusters and borders."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from techrep.borders.border import Verdict
 from techrep.consensus.verdicts import CONTINUOUS, KINDS, MIXED, NO_STRUCTURE, NOT_DISTINCT, ROBUST, TOO_LITTLE, WEAK
 from techrep.errors import InputError, first_few
 from techrep.report import multiqc
 from techrep.report.charts import Chart, Charts
-from techrep.report.clusters.border_charts import border_axis, border_map
+from techrep.report.clusters import doubts
+from techrep.report.clusters.border_charts import border_axis, border_map, table_key, weakest_first
 from techrep.report.clusters.view import ShownClusters, View, shared_cells, shown_clusters
 from techrep.report.colours import GREY, VERDICTS
-from techrep.report.page import Chip, Finding, Section, Table, run_id
+from techrep.report.page import Chip, Finding, Section, run_id
+from techrep.report.tables import Columns, Table, titled
 from techrep.report.words import counted, sentences
 from techrep.steps.clusters.summary import STRUCTURE, count_kinds
 
@@ -24,15 +26,21 @@ _CLUSTER_COLUMNS = {
     "name": ("Cluster", "text"),
     "verdict": ("Verdict", "text"),
     "size": ("Cells", "count"),
+    "in_batches": ("Found in batches", "text"),
     "follows": ("Follows", "text"),
     "parents": ("Doublets of", "text"),
 }
 _BORDER_COLUMNS = {
+    "a": ("Cluster", "text"),
+    "b": ("Neighbour", "text"),
     "verdict": ("Verdict", "text"),
-    "separation": ("Separation", "fixed"),
-    "swap_rate": ("Swap rate", "fixed"),
+    "separation": ("Separation", "tenths"),
+    "separation_at_4x_depth": ("At four times the depth", "tenths"),
+    "swap_rate": ("Swap rate", "percent"),
     "p_value": ("p, against noise", "p"),
-    "gap_p_value": ("p, against a gradient", "p"),
+    "gap_p_value": ("p, for a gap", "p"),
+    "cells_needed": ("Cells needed", "count"),
+    "holds_in_batches": ("Holds in batches", "text"),
     "follows": ("Follows", "text"),
 }
 
@@ -41,7 +49,7 @@ def border_charts(view: View, between: Sequence[object] | None = None) -> Charts
     """The figure "border" shows the border `between` two clusters, or else the weakest."""
     if not (judgement := view.result.judgements.get(view.judged.name)):
         return {}
-    borders = _weakest_first(judgement.borders)
+    borders = weakest_first(judgement.borders)
     if between is not None:
         names = {str(name) for name in between}
         pairs = borders["a"] + " and " + borders["b"]
@@ -52,6 +60,8 @@ def border_charts(view: View, between: Sequence[object] | None = None) -> Charts
     charts: Charts = {"borders": partial(border_map, view)}
     if len(drawn := borders[[pair in judgement.axes for pair in zip(borders["a"], borders["b"], strict=True)]]):
         charts["border"] = partial(border_axis, judgement, view.judged, drawn.iloc[0])
+    if len(judgement.batch_shares):
+        charts["batches"] = partial(doubts.batch_shares, view.judged, judgement)
     return charts
 
 
@@ -78,7 +88,7 @@ def headline(view: View) -> str:
     return f"The counts support {merged:,} of the {len(table):,} clusters{where}"
 
 
-def findings(view: View, *, merge_advice: str = "Merge them as shown.") -> list[Finding]:
+def findings(view: View, *, merge_advice: str = "Merge those in one box.") -> list[Finding]:
     table, structure = view.judged.table, view.result.summary["verdict"]
     chips = np.array([Chip(name, colour) for name, colour in zip(table["name"], table["colour"], strict=True)])
     if structure != STRUCTURE:
@@ -93,7 +103,10 @@ def findings(view: View, *, merge_advice: str = "Merge them as shown.") -> list[
         groups = [[chip] for chip in chips[members]]
         if together:
             groups = [chips[table[together] == group].tolist() for group in table[together][members].unique()]
-        return Finding(f"{members.sum():,}", kind, VERDICTS[kind], text if groups else "None of the clusters.", groups)
+        nothing = (
+            "Nothing has to be merged." if kind == NOT_DISTINCT else "No cluster stands apart from all the others."
+        )
+        return Finding(f"{members.sum():,}", kind, VERDICTS[kind], text if groups else nothing, groups)
 
     has_counts = bool(view.result.judgements)
     found = [
@@ -103,10 +116,14 @@ def findings(view: View, *, merge_advice: str = "Merge them as shown.") -> list[
     others = [
         (
             CONTINUOUS,
-            "Real states that run into each other. Keep them, but their borders are a convention.",
+            "Those in one box are real states that run into each other. Keep them, but their borders are a convention.",
             "population",
         ),
-        (WEAK, "These clusters are distinct, but small or with blurred borders. Use them with care.", None),
+        (
+            WEAK,
+            "These differ from their neighbours, but are small or have blurred borders. Keep them, with care.",
+            None,
+        ),
         (MIXED, "Each is a scatter of other clusters' cells, or their doublets, and not a cell type.", None),
         (TOO_LITTLE, "These have too few cells, or too few counts in a cell.", None),
     ]
@@ -119,15 +136,19 @@ def verdict_sections(view: View, drawn: dict[str, Chart]) -> list[Section]:
     if not result.judgements:
         return []
     introduction = "Is each border between two clusters in the data? The counts answer this, whatever drew the border."
-    figures = [drawn[name] for name in ("borders",) if name in drawn]
-    sections = [Section("Borders", [*figures, *_tables(view, view.judged)], introduction)]
+    borders, batches = ([drawn[name]] if name in drawn else [] for name in ("borders", "batches"))
+    tables = [_cluster_table(view, view.judged), *_border_tables(view, view.judged)]
+    sections = [Section("Borders", [*borders, *tables, *batches], introduction)]
     for name in list(result.summary["label_columns"])[1:]:
-        sections.append(Section(f"Borders of {name}", _tables(view, shown_clusters(result, name))))
+        clusters = shown_clusters(result, name)
+        sections.append(
+            Section(f"Borders of {name}", [_cluster_table(view, clusters), *_border_tables(view, clusters)])
+        )
     return sections
 
 
-def table_of(clusters: ShownClusters, columns: dict[str, tuple[str, str]], title: str, caption: str) -> Table:
-    return Table(title, caption, *_formatted(clusters.table, columns), clusters.table["colour"].tolist())
+def table_of(clusters: ShownClusters, columns: Columns, title: str, caption: str) -> Table:
+    return Table(title, caption, *titled(clusters.table, columns), clusters.table["colour"].tolist())
 
 
 def stability_table(view: View) -> Table:
@@ -171,32 +192,36 @@ def multiqc_sections(view: View, more: dict[str, float | None]) -> list[dict[str
     ]
 
 
-def _tables(view: View, clusters: ShownClusters) -> list[Table]:
-    judgement = view.result.judgements[clusters.name]
-    verdicts = table_of(
-        clusters,
-        _CLUSTER_COLUMNS,
-        "Verdict on each cluster",
-        "A cluster gets the verdict of its weakest border. Click a heading to sort.",
+def _cluster_table(view: View, clusters: ShownClusters) -> Table:
+    has_batches = len(view.result.judgements[clusters.name].batch_shares) > 0
+    caption = sentences(
+        "A cluster gets the verdict of its weakest border.",
+        has_batches and "It is found in a batch that has at least a tenth of its usual share there.",
     )
-    if not len(borders := _weakest_first(judgement.borders)):
-        return [verdicts]
-    frame, formats = _formatted(borders, _BORDER_COLUMNS)
-    frame.insert(0, "Border", borders["a"] + " | " + borders["b"])
+    table = table_of(clusters, _CLUSTER_COLUMNS, "Verdict on each cluster", caption)
+    return replace(table, conclusion=doubts.artefacts(clusters, has_batches=has_batches))
+
+
+def _border_tables(view: View, clusters: ShownClusters) -> list[Table]:
+    judgement = view.result.judgements[clusters.name]
+    if not len(borders := weakest_first(judgement.borders)):
+        return []
     caption = (
         "Choose a border to see its cells and genes. Separation is the distance between the two sides, in standard "
-        "deviations. The swap rate is the share of their cells that a second measurement would put on the other side."
+        "deviations. The swap rate is the share of their cells that a second measurement would put on the other side. "
+        "A small p against noise means that the difference is real, and a small p for a gap that few cells lie between."
     )
-    details = [border_axis(judgement, clusters, border) for _, border in borders[:OPENED_BORDERS].iterrows()]
-    return [verdicts, Table("Each border, weakest first", caption, frame, formats, details=details)]
-
-
-def _formatted(table: pd.DataFrame, columns: dict[str, tuple[str, str]]) -> tuple[pd.DataFrame, dict[str, str]]:
-    """The columns that say something, under their titles."""
-    shown = {name: column for name, column in columns.items() if name in table and (table[name] != "").any()}
-    return pd.DataFrame({title: table[name] for name, (title, _) in shown.items()}), dict(shown.values())
-
-
-def _weakest_first(borders: pd.DataFrame) -> pd.DataFrame:
-    ranks = borders["verdict"].map({str(verdict): rank for rank, verdict in enumerate(Verdict)})
-    return borders.assign(rank=ranks).sort_values(["rank", "separation"], kind="stable", ignore_index=True)
+    frame, formats = titled(borders, _BORDER_COLUMNS)
+    return [
+        Table(
+            "Each border, weakest first",
+            caption,
+            frame,
+            formats,
+            conclusion=doubts.remedies(borders),
+            key=table_key(clusters),
+            searched=["Neighbour"],
+            filters=["Verdict"],
+            details=[border_axis(judgement, clusters, border) for _, border in borders[:OPENED_BORDERS].iterrows()],
+        )
+    ]

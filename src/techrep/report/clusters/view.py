@@ -7,17 +7,20 @@ import numpy as np
 import pandas as pd
 
 from techrep.consensus.verdicts import NOT_DISTINCT
+from techrep.report.charts import Scale
 from techrep.report.clusters.cell_map import CellMap, map_cells
-from techrep.report.colours import PALE, palette
+from techrep.report.colours import BAD_TO_GOOD, PALE, palette
 from techrep.report.layout import stratified_sample
 from techrep.steps.clusters.display import colours_of
 from techrep.steps.clusters.labellings import CONSENSUS, cell_column
-from techrep.steps.clusters.result import Check
+from techrep.steps.clusters.result import Check, Robustness
 from techrep.steps.clusters.summary import kinds_of
 
 MAP_CELLS = 5_000
 # At or under this score, a cell clusters with its closest outsiders at least as often as with its own cluster.
 UNCERTAIN_UP_TO = 0.0
+# Without replicates, a cell is uncertain at or under this chance of keeping its label.
+UNCERTAIN_CHANCE = 0.75
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,20 @@ class ShownClusters:
 
 
 @dataclass(frozen=True)
+class Certainty:
+    """How firmly each cell belongs to its cluster. `rule` ends the sentence "Uncertain cells have ..."."""
+
+    values: np.ndarray
+    scale: Scale
+    uncertain_up_to: float
+    rule: str
+
+    @property
+    def is_uncertain(self) -> np.ndarray:
+        return self.values <= self.uncertain_up_to
+
+
+@dataclass(frozen=True)
 class View:
     """`judged` is the main clustering. It also stands in for the `consensus` where there is no other."""
 
@@ -57,14 +74,30 @@ class View:
         return [self.judged] if self.judged is self.consensus else [self.judged, self.consensus]
 
     @cached_property
+    def certainty(self) -> Certainty:
+        if isinstance(self.result, Robustness):
+            rule = "a score of 0 or less: in the replicates, they are with outsiders as often as with their cluster"
+            return Certainty(self.judged.scores, Scale("Cell score", -1, 1, BAD_TO_GOOD), UNCERTAIN_UP_TO, rule)
+        rule = f"at most a {UNCERTAIN_CHANCE:.0%} chance of keeping their label in a second measurement"
+        chances = self.result.cell_scores["keep_chance"].to_numpy(float)
+        return Certainty(chances, Scale("Chance of keeping its label", 0, 1, BAD_TO_GOOD), UNCERTAIN_CHANCE, rule)
+
+    @cached_property
+    def least_certain_first(self) -> np.ndarray:
+        return self._by_name[np.argsort(self.certainty.values[self._by_name], kind="stable")]
+
+    @cached_property
+    def _by_name(self) -> np.ndarray:
+        return np.argsort(self.cells, kind="stable")
+
+    @cached_property
     def map(self) -> CellMap:
         rows = self.sample(MAP_CELLS)
         return map_cells(self.result, rows, self.judged.codes[rows])
 
     def sample(self, size: int) -> np.ndarray:
         """Rows of the cell table. They are drawn by name, so that the order of the input does not matter."""
-        by_name = np.argsort(self.cells, kind="stable")
-        return by_name[stratified_sample(self.judged.codes[by_name], size, np.random.default_rng(0))]
+        return self._by_name[stratified_sample(self.judged.codes[self._by_name], size, np.random.default_rng(0))]
 
     def sampling_note(self, rows: np.ndarray) -> str:
         if len(rows) == len(self.cells):

@@ -1,0 +1,195 @@
+"""What each figure of the circRNA report shows in this run, in a sentence."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from techrep.report.charts import Conclusion
+from techrep.report.circrna.groups import Groups
+from techrep.report.words import counted, listed, percent, sentences, some
+from techrep.steps.circrna.cautions import NOTABLE_NOISE, WORRYING_FALSE_POSITIVE_RATE
+from techrep.steps.circrna.ratio import ON_ITS_OWN, WITH_HOST
+
+CAUTIOUS_FALSE_POSITIVE_RATE = 0.025
+CENTRED_WITHIN = 0.25  # log2
+P_VALUES_FOR_SHAPE = 200
+UNEVEN_BY = 1.5
+# A sample lies with another group if it is this share of the way there, and the two are this many deviations apart.
+STRAY_SHARE, STRAY_SEPARATION = 0.75, 6
+LEAST_CONFIRMED = 0.5
+LEAST_CORRELATION, NOTABLE_CORRELATION_GAP = 0.5, 0.15
+
+
+def changes(tally: Mapping[str, Any], groups: Groups) -> Conclusion:
+    tested = counted(tally["tested"], "circRNA")
+    if not tally["discoveries"]:
+        return Conclusion(f"Of {tested} tested, none changed clearly.")
+    return Conclusion(f"Of {tested} tested: {listed(sides(tally, groups))}.")
+
+
+def sides(tally: Mapping[str, Any], groups: Groups) -> list[str]:
+    return [f"{tally['up']:,} {uncapitalised(groups.higher)}", f"{tally['down']:,} {uncapitalised(groups.lower)}"]
+
+
+def uncapitalised(words: str) -> str:
+    return words[0].lower() + words[1:]
+
+
+def centre(log2_changes: pd.Series) -> Conclusion:
+    figure = f"the median log2 fold change is {log2_changes.median():z.2f}"
+    if abs(log2_changes.median()) <= CENTRED_WITHIN:
+        return Conclusion(f"The cloud is centred: {figure}.")
+    return Conclusion(
+        f"The cloud is off centre: {figure}. Either most circRNAs moved one way, or the sizes are off.", True
+    )
+
+
+def hosts(table: pd.DataFrame, fdr: float) -> Conclusion:
+    with_host, on_its_own = (table["host_relation"] == kind for kind in (WITH_HOST, ON_ITS_OWN))
+    by_ratio = (on_its_own & (table["p_adjusted"] > fdr)).sum()
+    return Conclusion(
+        sentences(
+            f"Of {counted(len(table), 'circRNA')} with linear reads, {with_host.sum():,} changed with the host and "
+            f"{on_its_own.sum():,} on their own.",
+            by_ratio and f"For {by_ratio:,} of those, only the ratio changed clearly, and not the circRNA's level.",
+            (testable := table["ratio_p_value"].count()) < len(table)
+            and f"{testable:,} had enough reads of both kinds to test the ratio.",
+        )
+    )
+
+
+def top_hits(top: pd.DataFrame, fdr: float) -> Conclusion:
+    changed, best = (top["p_adjusted"] <= fdr).sum(), top.iloc[0]
+    name = best["feature"] if pd.isna(best["gene"]) else f"{best['gene']} ({best['feature']})"
+    return Conclusion(
+        f"{'Each' if changed == len(top) else changed or 'None'} of these {len(top)} changed clearly. The evidence is "
+        f"strongest for {name}, with an adjusted p of {p_text(best['p_adjusted'])}."
+    )
+
+
+def p_text(p: float) -> str:
+    return f"{p:.2g}" if p > 1e-300 else "under 1e-300"
+
+
+def p_value_shape(p_values: pd.Series, *, has_threshold: bool) -> Conclusion:
+    small = f"{percent((p_values < 0.05).mean())} of the p-values are under 0.05, where chance alone gives"
+    if has_threshold:
+        return Conclusion(f"{small} at most 5%. A test against a threshold is meant to pile up on the right.")
+    if len(p_values) < P_VALUES_FOR_SHAPE:
+        return Conclusion(f"{small} 5%. There are too few to judge the histogram's shape.")
+    left, middle, right = np.histogram(p_values, [0, 0.2, 0.8, 1])[0] / [1, 3, 1]
+    if right > UNEVEN_BY * middle + np.sqrt(right):
+        return Conclusion(f"The histogram rises to the right, so the test may be too cautious here. {small} 5%.", True)
+    if middle > UNEVEN_BY * left + np.sqrt(middle):
+        return Conclusion(f"The histogram has a hump, so the design may lack a factor. {small} 5%.", True)
+    return Conclusion(f"The histogram looks healthy. {small} 5%.")
+
+
+def calibration_verdict(rate: float) -> tuple[str, str]:
+    """The verdict on a share of p-values under 0.05 with shuffled labels, and what follows from it."""
+    if rate > WORRYING_FALSE_POSITIVE_RATE:
+        return "Not calibrated", "Expect more false changes than stated."
+    if rate < CAUTIOUS_FALSE_POSITIVE_RATE:
+        return "Cautious", "The test may miss some real changes."
+    return "Calibrated", ""
+
+
+def calibration(table: pd.DataFrame) -> Conclusion:
+    rate = table.set_index("expression")["p_below_0.05"]["all"]
+    verdict, outcome = calibration_verdict(rate)
+    said = f"{verdict}: {percent(rate)} of the shuffled p-values are under 0.05, where 5% is right."
+    return Conclusion(sentences(said, outcome), rate > WORRYING_FALSE_POSITIVE_RATE)
+
+
+def samples(
+    names: pd.Index, places: np.ndarray, values: np.ndarray, groups: Groups, noise: Mapping[str, float] | None
+) -> Conclusion:
+    """`places` are in the figure, and `values` are what it was made from. Only the default model gives `noise`."""
+    if noise:
+        odd, what = pd.Series(noise), "variance"
+    else:
+        squares = (values**2).sum(axis=1)
+        distances = squares[:, None] + squares - 2 * values @ values.T + np.diag(np.full(len(names), np.inf))
+        nearest = distances.min(axis=1)
+        odd, what = pd.Series(nearest / max(np.median(nearest), 1e-12), names), "squared distance to its nearest sample"
+    noisy, strays = odd.index[odd >= NOTABLE_NOISE], _strays(names, places, groups)
+    return Conclusion(
+        sentences(
+            strays and f"Check for a swap: {some(strays)}.",
+            len(noisy) > 1 and f"Noisier than the rest: {some(noisy)}.",
+            len(noisy) == 1 and "One sample stands out.",
+            not (strays or len(noisy)) and "No sample stands out.",
+            f"The noisiest, {odd.idxmax()}, has {odd.max():.1f} times the typical {what}.",
+            noise and len(noisy) and "The test gave noisy samples less weight.",
+        ),
+        bool(strays or len(noisy)),
+    )
+
+
+def _strays(names: pd.Index, places: np.ndarray, groups: Groups) -> list[str]:
+    members = {name: np.flatnonzero(mask) for name, mask in groups.members.items() if mask.sum() >= 3}
+    centres = {name: np.median(places[rows], axis=0) for name, rows in members.items()}
+    strays = []
+    for own, rows in members.items():
+        distances = {name: np.linalg.norm(places[rows] - centre, axis=1) for name, centre in centres.items()}
+        nearest = pd.DataFrame({own: distances[own]} | distances).idxmin(axis=1).to_numpy()
+        for other in dict.fromkeys(name for name in nearest if name != own):
+            line = centres[other] - centres[own]
+            along = (places - centres[own]) @ line / (line @ line)
+            usual = np.quantile(np.abs(np.append(along[rows], along[members[other]] - 1)), 0.68)
+            is_there = (along[rows] > STRAY_SHARE) & (nearest == other) & (usual < 1 / STRAY_SEPARATION)
+            strays += [f"{name} ({own}) lies with {other}" for name in names[rows[is_there]]]
+    return strays
+
+
+def overlap(tools: list[str], shares: np.ndarray) -> Conclusion:
+    """`shares` are those of each row's circRNAs that each column also found."""
+    confirmed = pd.Series(np.where(np.eye(len(tools)), 0, shares).max(axis=1), tools)
+    if len(odd := confirmed[confirmed < LEAST_CONFIRMED]):
+        named = some([f"{tool} ({percent(share)})" for tool, share in odd.items()])
+        return Conclusion(f"No other tool found even half of the circRNAs of: {named}.", True)
+    return Conclusion(
+        f"No tool stands out: each shares at least {percent(confirmed.min())} of its circRNAs with another."
+    )
+
+
+def correlation(tools: list[str], values: np.ndarray) -> Conclusion:
+    best = pd.DataFrame(np.where(np.eye(len(tools)), np.nan, values), tools).max(axis=1).dropna()
+    if not len(best):
+        return Conclusion("The tools share too few circRNAs to compare their counts.", True)
+    if best.max() < LEAST_CORRELATION:
+        return Conclusion(f"The tools agree poorly: the best correlation between two is {best.max():z.2f}.", True)
+    if best.min() < best.median() - NOTABLE_CORRELATION_GAP:
+        figure = f"{best.min():z.2f}, against {best.median():z.2f} for the typical tool"
+        return Conclusion(f"{best.idxmin()} stands out: its best correlation with another tool is {figure}.", True)
+    return Conclusion(f"No tool stands out: each correlates with another at {best.min():z.2f} or more.")
+
+
+def variation(medians: pd.Series) -> Conclusion:
+    if not len(medians := medians.dropna().sort_values(ascending=False, kind="stable")):
+        return Conclusion("No variance could be estimated.", True)
+    others = listed([f"{value:.2g} for {name}" for name, value in medians[1:].items()])
+    return Conclusion(
+        f"The largest source is {medians.index[0]}, with a median variance of {medians.iloc[0]:.2g}"
+        + (f", against {others}." if others else ".")
+    )
+
+
+def fates(tallies: pd.DataFrame, tested: pd.Series) -> Conclusion:
+    """Both have a row for each contrast."""
+
+    def span(counts: pd.Series) -> str:
+        return f"{counts.min():,}" + f" to {counts.max():,}" * bool(counts.max() > counts.min())
+
+    failed = tallies["not_converged"]
+    return Conclusion(
+        sentences(
+            f"Of {counted(tallies.iloc[0].sum(), 'circRNA')}, {span(tested)} could be tested"
+            + " in each comparison" * (len(tallies) > 1)
+            + ': all the kinds that start with "Tested".',
+            f"For {span(failed)} the fit failed." if failed.any() else "No fit failed.",
+        ),
+        bool(failed.any()),
+    )

@@ -1,0 +1,91 @@
+"""A reviewer's questions: is a cluster in every batch, is it an artefact, and would more data settle its borders?"""
+
+import numpy as np
+import pandas as pd
+
+from techrep.borders.border import Verdict
+from techrep.report.charts import Chart, Conclusion, Grid, Mark, Panel, Scale, Texts, categories, height_of_rows
+from techrep.report.clusters.view import ShownClusters
+from techrep.report.colours import LIGHT_BLUES
+from techrep.report.words import counted, percent, sentences, some
+from techrep.steps.clusters.borders import Judgement
+
+SHOWN_CLUSTERS = 40
+SHOWN_BATCHES = 40
+NUMBERED_BATCHES = 10
+
+
+def artefacts(clusters: ShownClusters, *, has_batches: bool) -> Conclusion:
+    table = clusters.table
+    doublets = [f"{row.name} (of {row.parents})" for row in table[table["parents"] != ""].itertuples()]
+    causes = table[table["follows"] != ""].groupby("follows", sort=False)["name"]
+    followed = [f"{some(names)} ({cause})" for cause, names in causes]
+    return Conclusion(
+        sentences(
+            f"These look like doublets: {some(doublets)}." if doublets else "No cluster looks like doublets.",
+            f"These may differ from a neighbour for a technical reason: {some(followed)}."
+            if followed
+            else "None was found to differ from a neighbour only by "
+            f"{'batch, ' * has_batches}sequencing depth or damage to its cells.",
+        ),
+        bool(doublets or followed),
+    )
+
+
+def remedies(borders: pd.DataFrame) -> Conclusion:
+    """What deeper sequencing and more cells would do for the real borders that are no gaps."""
+    open_borders = borders[borders["verdict"].isin([Verdict.GRADIENT, Verdict.UNCLEAR])]
+    if not len(open_borders):
+        return Conclusion("No border is a gradient or unclear, so none is waiting for more cells.")
+    forecast, needy = (open_borders.dropna(subset=name) for name in ("separation_at_4x_depth", "cells_needed"))
+    now, deeper = forecast["separation"].median(), forecast["separation_at_4x_depth"].median()
+    needs = [f"{row.a} and {row.b} (about {row.cells_needed:,.0f})" for row in needy.itertuples()]
+    return Conclusion(
+        sentences(
+            f"{counted(len(open_borders), 'border')} of {len(borders):,} {'is' if len(open_borders) == 1 else 'are'} "
+            "real but no clear gap.",
+            len(forecast)
+            and f"Sequencing four times as deeply would take their typical separation from {now:.1f} to {deeper:.1f}.",
+            needs and f"More cells in the smaller cluster would settle: {some(needs, 3)}.",
+        )
+    )
+
+
+def batch_shares(clusters: ShownClusters, judgement: Judgement) -> Chart:
+    table, every = clusters.largest(SHOWN_CLUSTERS), judgement.batch_shares
+    shares = every.pivot(index="cluster", columns="batch", values="share").loc[table["cluster"]]
+    largest = every.groupby("batch")["cells"].sum().nlargest(SHOWN_BATCHES).index
+    values = shares.loc[:, shares.columns.isin(largest)]
+    relative = values.to_numpy() / np.maximum(values.to_numpy().max(axis=1, keepdims=True), 1e-12)
+    names, batches = table["name"].tolist(), values.columns.tolist()
+    marks: list[Mark] = [Grid(relative, Scale("Share, against the row's highest", 0, 1, LIGHT_BLUES), names, batches)]
+    if len(batches) <= NUMBERED_BATCHES:
+        rows, columns = np.indices(relative.shape).reshape(2, -1)
+        texts = [f"{100 * share:.0f}" if share >= 0.005 or not share else "<1" for share in values.to_numpy().ravel()]
+        marks.append(Texts(columns, rows, texts))
+    axes = categories(batches, "Batch"), categories(names, downwards=True)
+    return Chart(
+        "Is each cluster in every batch?",
+        sentences(
+            "Each cluster's share of the cells of each batch, in percent. A batch is what the analysis named as one, "
+            "such as a donor or a sample. A cluster in few batches may be special to those, or an artefact.",
+            relative.shape != (len(clusters.table), shares.shape[1])
+            and "Only the largest clusters and batches are shown.",
+        ),
+        [Panel(*axes, marks, height=height_of_rows(len(names), 24) + 40)],
+        _missing_from_batches(clusters.table, every),
+    )
+
+
+def _missing_from_batches(table: pd.DataFrame, shares: pd.DataFrame) -> Conclusion:
+    count = shares["batch"].nunique()
+    if missing := [
+        f"{r.name} (in {r.in_batches})" for r in table.itertuples() if r.in_batches != f"{count} of {count}"
+    ]:
+        return Conclusion(f"These clusters are missing or nearly missing from some batches: {some(missing)}.", True)
+    ranges = shares.groupby("cluster", sort=False)["share"].agg(["min", "max"])
+    name = (ranges["max"] - ranges["min"]).idxmax()
+    return Conclusion(
+        f"Every cluster is found in all {count} batches. The share of {name} varies most, from "
+        f"{percent(ranges['min'][name])} to {percent(ranges['max'][name])}."
+    )
