@@ -1,4 +1,4 @@
-"""Size of the report, and the CPU time that it adds to a run. It takes two minutes."""
+"""Size of the report, and the CPU time that it adds to a run. It takes five minutes."""
 
 import multiprocessing
 import tempfile
@@ -48,9 +48,24 @@ def large():
     return aggregate([labels], AggregateSettings(), model=model, observed=observed, threads=1)
 
 
-def measure(name, make_result):
+def many_circrnas():
+    """Generated: 60 samples, 4 tools, linear reads and 3 contrasts, with a third of the circRNAs changed."""
+    rng, names = np.random.default_rng(0), [f"sample_{number}" for number in range(60)]
+    samples = pd.DataFrame({"sample": names, "condition": np.resize(list("ABCD"), len(names))})
+    starts = 10_000 * np.arange(1, 25_001)
+    ids = [f"chr{1 + start % 19}:{start}-{start + 800}:+" for start in starts]
+    changes = rng.choice([1, 0.4, 2.5], (len(ids), 4), p=[4 / 6, 1 / 6, 1 / 6])
+    means = rng.lognormal(1.5, 1.2, (len(ids), 1)) * np.tile(changes, len(names) // 4)
+    reads = rng.negative_binomial(10, 10 / (10 + means))
+    counts = {f"tool_{share}": pd.DataFrame(rng.binomial(reads, share), ids, names) for share in (0.4, 0.5, 0.6, 0.7)}
+    linear = pd.DataFrame(rng.poisson(rng.lognormal(5, 1, (len(ids), 1)), means.shape), ids, names)
+    contrasts = [f"condition,{level},A" for level in "BCD"]
+    return techrep.glmm_de(samples, counts, design="~ condition", contrasts=contrasts, linear=linear, threads=1)
+
+
+def measure(name, analysis, make_result):
     start = time.process_time()
-    content = import_module(f"techrep.report.{'circrna' if make_result is livers else 'clusters'}.content").CONTENT
+    content = import_module(f"techrep.report.{analysis}.content").CONTENT
     importing = time.process_time() - start
     with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
         result = make_result()
@@ -62,8 +77,13 @@ def measure(name, make_result):
 
 if __name__ == "__main__":
     print("| Data | Size (MB) | CPU seconds, with imports |\n|---|---|---|", flush=True)
-    cases = {"Zeisel, 3,005 cells": zeisel, "20 livers, 3,643 circRNAs": livers, "100,000 cells, 2,000 genes": large}
-    for case in cases.items():
+    cases = [
+        ("Zeisel, 3,005 cells", "clusters", zeisel),
+        ("20 livers, 3,643 circRNAs", "circrna", livers),
+        ("100,000 generated cells, 2,000 genes", "clusters", large),
+        ("25,000 generated circRNAs, 60 samples, 4 tools, 3 contrasts", "circrna", many_circrnas),
+    ]
+    for case in cases:
         # A process for each, so that each pays for its own imports.
         process = multiprocessing.get_context("spawn").Process(target=measure, args=case)
         process.start()

@@ -18,6 +18,7 @@ exclude_patterns = ["**/.ipynb_checkpoints", ".ipynb_checkpoints"]
 html_theme = "furo"
 html_show_copyright = False
 default_role = "literal"
+smartquotes = False  # they would turn the two hyphens of a flag into a dash
 myst_heading_anchors = 4
 nb_execution_mode = "off"  # the tests run the notebook
 autodoc_typehints = "description"

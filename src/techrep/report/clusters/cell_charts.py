@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from techrep.consensus.verdicts import NOT_DISTINCT
 from techrep.report.charts import (
     Axis,
     Bars,
@@ -127,10 +128,16 @@ def _uncertain_cells(view: View) -> Conclusion:
         return Conclusion(f"None of the {judged:,} cells is uncertain.")
     by_cluster = np.bincount(view.judged.codes[certainty.is_uncertain], minlength=len(table))
     most = by_cluster.argmax()
+    to_merge = by_cluster[table["kind"] == NOT_DISTINCT].sum()
     return Conclusion(
-        f"{count:,} of the {judged:,} cells ({percent(count / judged)}) {'is' if count == 1 else 'are'} uncertain. "
-        f"Such cells have {certainty.rule}. Cluster {table['name'][most]} has the most: {by_cluster[most]:,} of its "
-        f"{counted(table['size'][most], 'cell')}."
+        sentences(
+            f"{count:,} of the {judged:,} cells ({percent(count / judged)}) {'is' if count == 1 else 'are'} uncertain.",
+            f"Such cells have {certainty.rule}.",
+            f"{to_merge:,} of them are in clusters that are not distinct, so merge those first."
+            if to_merge > count / 2
+            else f"Cluster {table['name'][most]} has the most: {by_cluster[most]:,} of its "
+            f"{counted(table['size'][most], 'cell')}.",
+        )
     )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from techrep.borders.border import Verdict
+from techrep.consensus.verdicts import MIXED, NO_STRUCTURE, TOO_LITTLE
 from techrep.report.charts import Chart, Conclusion, Grid, Mark, Panel, Scale, Texts, categories, height_of_rows
 from techrep.report.clusters.view import ShownClusters
 from techrep.report.colours import LIGHT_BLUES
@@ -13,22 +14,29 @@ from techrep.steps.clusters.borders import Judgement
 SHOWN_CLUSTERS = 40
 SHOWN_BATCHES = 40
 NUMBERED_BATCHES = 10
+NAMED_CAUSES = 3
+NOTABLE_GAIN = 1.2
 
 
-def artefacts(clusters: ShownClusters, *, has_batches: bool) -> Conclusion:
+def artefacts(clusters: ShownClusters, *, has_batches: bool) -> Conclusion | None:
     table = clusters.table
+    if table["kind"].isin([TOO_LITTLE, NO_STRUCTURE]).all():
+        return None
     doublets = [f"{row.name} (of {row.parents})" for row in table[table["parents"] != ""].itertuples()]
-    causes = table[table["follows"] != ""].groupby("follows", sort=False)["name"]
-    followed = [f"{some(names)} ({cause})" for cause, names in causes]
+    scattered = table["name"][(table["kind"] == MIXED) & (table["parents"] == "")].tolist()
+    causes = list(table[table["follows"] != ""].groupby("follows", sort=False)["name"])
+    followed = [f"The difference of {some(names)} from a neighbour follows {cause}." for cause, names in causes]
     return Conclusion(
         sentences(
-            f"These look like doublets: {some(doublets)}." if doublets else "No cluster looks like doublets.",
-            f"These may differ from a neighbour for a technical reason: {some(followed)}."
-            if followed
-            else "None was found to differ from a neighbour only by "
-            f"{'batch, ' * has_batches}sequencing depth or damage to its cells.",
+            doublets and f"These look like doublets: {some(doublets)}.",
+            scattered and f"These are scattered among other clusters, or are doublets of several: {some(scattered)}.",
+            not (doublets or scattered) and "No cluster looks like doublets.",
+            *followed[:NAMED_CAUSES],
+            len(followed) > NAMED_CAUSES and 'The column "Follows" has more.',
+            not followed
+            and f"No border was found to follow {'batch, ' * has_batches}sequencing depth or damage to the cells.",
         ),
-        bool(doublets or followed),
+        bool(doublets or scattered or followed),
     )
 
 
@@ -39,14 +47,15 @@ def remedies(borders: pd.DataFrame) -> Conclusion:
         return Conclusion("No border is a gradient or unclear, so none is waiting for more cells.")
     forecast, needy = (open_borders.dropna(subset=name) for name in ("separation_at_4x_depth", "cells_needed"))
     now, deeper = forecast["separation"].median(), forecast["separation_at_4x_depth"].median()
-    needs = [f"{row.a} and {row.b} (about {row.cells_needed:,.0f})" for row in needy.itertuples()]
+    needs = [f"{row.a} against {row.b} (about {row.cells_needed:,.0f} cells)" for row in needy.itertuples()]
     return Conclusion(
         sentences(
             f"{counted(len(open_borders), 'border')} of {len(borders):,} {'is' if len(open_borders) == 1 else 'are'} "
             "real but no clear gap.",
             len(forecast)
-            and f"Sequencing four times as deeply would take their typical separation from {now:.1f} to {deeper:.1f}.",
-            needs and f"More cells in the smaller cluster would settle: {some(needs, 3)}.",
+            and f"Deeper sequencing would {'help' if deeper >= NOTABLE_GAIN * now else 'hardly help'} there: the "
+            f"typical separation is {now:.1f}, and would be {deeper:.1f} at four times the depth.",
+            needs and f"More cells in the smaller cluster would settle {some(needs, 3)}.",
         )
     )
 
@@ -59,7 +68,7 @@ def batch_shares(clusters: ShownClusters, judgement: Judgement) -> Chart:
     relative = values.to_numpy() / np.maximum(values.to_numpy().max(axis=1, keepdims=True), 1e-12)
     names, batches = table["name"].tolist(), values.columns.tolist()
     marks: list[Mark] = [Grid(relative, Scale("Share, against the row's highest", 0, 1, LIGHT_BLUES), names, batches)]
-    if len(batches) <= NUMBERED_BATCHES:
+    if is_numbered := len(batches) <= NUMBERED_BATCHES:
         rows, columns = np.indices(relative.shape).reshape(2, -1)
         texts = [f"{100 * share:.0f}" if share >= 0.005 or not share else "<1" for share in values.to_numpy().ravel()]
         marks.append(Texts(columns, rows, texts))
@@ -67,12 +76,12 @@ def batch_shares(clusters: ShownClusters, judgement: Judgement) -> Chart:
     return Chart(
         "Is each cluster in every batch?",
         sentences(
-            "Each cluster's share of the cells of each batch, in percent. A batch is what the analysis named as one, "
+            "Each cluster's share of the cells of each batch. A batch is what the analysis named as one, "
             "such as a donor or a sample. A cluster in few batches may be special to those, or an artefact.",
             relative.shape != (len(clusters.table), shares.shape[1])
             and "Only the largest clusters and batches are shown.",
         ),
-        [Panel(*axes, marks, height=height_of_rows(len(names), 24) + 40)],
+        [Panel(*axes, marks, "Percent of the batch's cells" * is_numbered, height_of_rows(len(names), 24) + 40)],
         _missing_from_batches(clusters.table, every),
     )
 

@@ -188,7 +188,9 @@ def _why_this_resolution(table: pd.DataFrame, at: int) -> Conclusion:
         f"The clusterer finds those of resolution {steadiest['resolution']:g} again more reliably: their mean score is "
         f"{steadiest['score']:z.2f}, against {chosen['score']:z.2f}."
     )
-    why = "It is the finest at which all clusters are distinct."
+    why = "It is the finest at which " + (
+        "all clusters are distinct." if chosen["clusters"] > 1 else "the cells are not split by noise."
+    )
     return Conclusion(sentences(shown, why, *beyond or [untried], steadier))
 
 
