@@ -52,7 +52,8 @@ def compare(job, library, ours, theirs, measure="", quality=None):
     if quality:
         told = f"{measure}: {quality(results[0]):.4g} against {quality(results[1]):.4g}"
     else:
-        told = f"differs by at most {abs(results[0] - results[1]).max():.1g}"
+        difference = abs(results[0] - results[1]).max()
+        told = f"differs by up to {difference:.1g}" if difference else "the same"
     ROWS.append(row | {"times faster": seconds[1] / seconds[0], "result, ours first": told})
 
 

@@ -21,6 +21,7 @@ from techrep.clustering.parameters import ClusterSettings
 from techrep.clustering.registry import Task
 from techrep.consensus import metrics, tree
 from techrep.io.cells.labels import Labels, write_labels
+from techrep.io.cells.options import ReadOptions
 from techrep.runtime.workers import each_replicate
 from techrep.steps.clusters.aggregate import aggregate
 from techrep.steps.clusters.dataset import as_dataset
@@ -31,7 +32,6 @@ from techrep.steps.clusters.simulate import Simulator
 HERE = Path(__file__).parent
 PYTHON_PEERS = os.environ.get("PEER_PYTHON", sys.executable), HERE / "peers.py"
 ZEISEL = CELLS / "zeisel2015"
-MOST_CELLS_FOR_BLUSTER = 3_000
 R_FIT_SECONDS = 39
 R_NANOSECONDS_PER_COUNT = 105_000
 
@@ -82,25 +82,33 @@ def zeisel(folder: Path) -> None:
 
 
 def peers(folder: Path) -> None:
-    for n_cells, timed in ((3_000, 20), (68_000, 2)):
-        counts = atlas(n_cells)
-        ours, peak, _ = measure(*TECHREP, "run", counts, "--outdir", folder / str(n_cells))
-        jobs = {"techrep run": (ours, peak)}
-        jobs["scstability"] = peer(timed + 4, *PYTHON_PEERS, "scstability", counts)
-        jobs["scanpy loop"] = peer(timed, *PYTHON_PEERS, "scanpy", counts)
-        if n_cells <= MOST_CELLS_FOR_BLUSTER:
-            points = components(Task(techrep.read_counts(counts).X, ClusterSettings(), None, np.random.default_rng(0)))
-            np.savetxt(folder / "components.tsv", points, delimiter="\t")
-            jobs["bluster, given the PCA"] = peer(timed, "Rscript", HERE / "bluster.R", folder / "components.tsv")
-        rows = [{"job": job, "seconds": s, "GB": peak, "over techrep": s / ours} for job, (s, peak) in jobs.items()]
-        show(f"100 replicates of {n_cells:,} cells; the peers are timed on a few", rows)
+    """Start-up and compilation are left out on both sides."""
+    techrep.robustness(techrep.read_counts(atlas(3_000)), replicates=21)
+    rows = []
+    for name, timed in (("zheng_sorted5", 100), ("zheng_pool10k", 20), ("68,000 generated cells", 4)):
+        counts = CELLS / name / "counts.h5ad" if (CELLS / name).exists() else atlas(68_000)
+        adata = techrep.read_counts(counts)
+        ours = fastest(lambda: techrep.robustness(adata), 1)
+        row = {"data": name, "cells": f"{adata.n_obs:,}", "techrep, s": ours}
+        theirs, _ = peer(timed, *PYTHON_PEERS, "scstability", counts)
+        rows.append(row | {"scstability, s": theirs, "times faster": theirs / ours})
+    show("100 replicates; scstability is timed on fewer in large data", rows)
+
+
+def bluster(folder: Path) -> None:
+    adata = techrep.read_counts(CELLS / "zheng_sorted5" / "counts.h5ad")
+    points = components(Task(adata.X, ClusterSettings(), None, np.random.default_rng(0)))
+    np.savetxt(folder / "components.tsv", points, delimiter="\t")
+    theirs, _ = peer(20, "Rscript", HERE / "bluster.R", folder / "components.tsv")
+    ours = fastest(lambda: techrep.robustness(adata), 2)
+    show("100 replicates of zheng_sorted5", [{"techrep, s": ours, "bluster, given the PCA, s": theirs}])
 
 
 def profile(folder: Path) -> None:
     """Where a worker's time goes, with the other core as busy as in a run."""
     adata = techrep.read_counts(atlas(68_000))
     model = techrep.fit(adata)
-    simulator = Simulator(model, as_dataset(adata).observed(model))
+    simulator = Simulator(model, as_dataset(adata, ReadOptions()).observed(model))
     stages = {
         "simulating": "sample",
         "genes and PCA": "embed",

@@ -133,7 +133,12 @@ def fit(
 
     Returns
     -------
-    The noise model. Its `summary` has the checks of the fit.
+    The noise model. Its `summary` has the checks of the fit. Nothing is written; `save_model` does that.
+
+    Examples
+    --------
+    >>> model = techrep.fit(adata)
+    >>> model.summary["technical_noise"]
     """
     reading, table, sources, settings = grouped(locals(), *_FIT, apart=["adata"])
     return fit_model(as_dataset(adata, reading, table.cells), settings, load_known_noise(sources))
@@ -163,7 +168,12 @@ def simulate(
     Returns
     -------
     The cells that passed the filters and the genes, without spike-ins. They depend only on the model, `replicate` and
-    `seed`.
+    `seed`. Nothing is written.
+
+    Examples
+    --------
+    >>> model = techrep.fit(adata)
+    >>> replicate = techrep.simulate(model, adata, replicate=1)
     """
     reading, which, seeded = grouped(locals(), *_SIMULATE, apart=["model", "adata"])
     _check_model(model)
@@ -244,7 +254,13 @@ def robustness(
 
     Returns
     -------
-    The tables and the summary. With `outdir`, they are also written there, with the report.
+    A `Robustness`: all that `check` gives, with each cluster's and each cell's score in the replicates, and the noise
+    `model`. With `outdir`, the tables, the summary and the model are also written there, with the report.
+
+    Examples
+    --------
+    >>> result = techrep.robustness(adata, replicates=20, resolution=[0.5, 1])
+    >>> result.clusters[["cluster", "verdict", "score"]]
     """
     reading, table, sources, *settings, output = grouped(locals(), *_ROBUSTNESS, apart=["adata"])
     analysis = plan_analysis(as_dataset(adata, reading, table.cells, sources.files), sources, *settings)
@@ -285,7 +301,13 @@ def markers(
     Returns
     -------
     A row for each comparison and gene. A gene `holds` if it differs significantly in the observed counts, and in the
-    same direction in 90% of replicates.
+    same direction in 90% of replicates. Nothing is written.
+
+    Examples
+    --------
+    >>> model = techrep.fit(adata)
+    >>> genes = techrep.markers(model, adata, labels="leiden", between=("0", "1"), replicates=20)
+    >>> genes[genes["holds"]]
     """
     reading, chosen, computing = grouped(locals(), *_MARKERS, apart=["model", "adata", "between", "labels"])
     from techrep.steps.clusters.markers import find_markers

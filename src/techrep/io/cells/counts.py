@@ -62,6 +62,10 @@ def read_counts(
     -------
     The counts. uns["techrep_notes"] lists what was dropped or changed, and uns["techrep_empty_droplets"] is the
     number of empty droplets that were dropped.
+
+    Examples
+    --------
+    >>> adata = techrep.read_counts("counts.tsv")
     """
     [options] = grouped(locals(), ReadOptions, apart=["path"])
     paths = list(path) if isinstance(path, Sequence) and not isinstance(path, str) else [path]

@@ -32,7 +32,21 @@ def model_bytes(model: NoiseModel) -> bytes:
 
 
 def save_model(model: NoiseModel, path: Path | str, *, overwrite: bool = False) -> None:
-    """Write the model to one file. Another file of that name is replaced only with `overwrite`."""
+    """Write a noise model to one file, which the commands and `load_model` read.
+
+    Parameters
+    ----------
+    model
+        From `fit`, or a result's `model`.
+    path
+        The file to write.
+    overwrite
+        Replace a different file of that name.
+
+    Examples
+    --------
+    >>> techrep.save_model(techrep.fit(adata), "noise.model")
+    """
     check_type("model", model, NoiseModel, "a model from techrep.fit")
     check_type("path", path, str | PathLike, "a path")
     with atomic_path(Path(path), overwrite=overwrite) as scratch:
@@ -40,7 +54,21 @@ def save_model(model: NoiseModel, path: Path | str, *, overwrite: bool = False) 
 
 
 def load_model(path: Path | str) -> NoiseModel:
-    """Read a model that `techrep fit` or `save_model` wrote."""
+    """Read a noise model.
+
+    Parameters
+    ----------
+    path
+        A file that `techrep fit`, `techrep run` or `save_model` wrote, in this release or an earlier one.
+
+    Returns
+    -------
+    The model, for `simulate`, `markers`, the `model` of `check`, or `noise_from`.
+
+    Examples
+    --------
+    >>> model = techrep.load_model("noise.model")
+    """
     check_type("path", path, str | PathLike, "a path")
     try:
         with zipfile.ZipFile(path) as archive:

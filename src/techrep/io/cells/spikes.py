@@ -23,7 +23,25 @@ _FALSE = frozenset({"false", "f", "no", "n", "0", "0.0", "gene", "endogenous", "
 
 
 def ercc_amounts(mix: int | str | None, dilution: float | None, volume_nl: float | None) -> pd.Series:
-    """Molecules per cell of the 92 ERCC spike-ins, for `volume_nl` nanolitres of a 1:`dilution` dilution."""
+    """Work out how many molecules of each of the 92 ERCC spike-ins a cell was given.
+
+    Parameters
+    ----------
+    mix
+        The vendor's mix, 1 or 2.
+    dilution
+        How far the mix was diluted: 40000 for 1:40,000.
+    volume_nl
+        The nanolitres of that dilution in each cell.
+
+    Returns
+    -------
+    Molecules per cell, by ERCC id, for the `spikes` of `fit` and `robustness`.
+
+    Examples
+    --------
+    >>> spikes = techrep.ercc_amounts(mix=1, dilution=40_000, volume_nl=9)
+    """
     _require({"ercc_mix": mix, "ercc_dilution": dilution, "ercc_volume_nl": volume_nl}, "The ERCC amounts")
     for name, number in (("dilution", dilution), ("volume_nl", volume_nl)):
         check_type(name, number, Real, "a number")
