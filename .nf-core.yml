@@ -11,6 +11,7 @@ lint:
   template_strings:
     - containers/techrep-reads/Singularity.def
     - containers/techrep/Singularity.def
+    - docs/conf.py
     - src/techrep/io/fields.py
     - src/techrep/io/names.py
     - src/techrep/report/assets/page.html
