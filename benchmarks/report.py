@@ -14,6 +14,7 @@ import techrep
 from benchmarks.measuring import DATA
 from techrep.generate import generate_cells
 from techrep.io.cells.labels import Labels, column_name
+from techrep.io.cells.options import ReadOptions
 from techrep.steps.clusters.aggregate import aggregate
 from techrep.steps.clusters.dataset import as_dataset
 from techrep.steps.clusters.settings import AggregateSettings
@@ -44,7 +45,7 @@ def large():
     moved = ((types + (rng.random(len(types)) < 0.05)) % len(sizes) for _ in range(REPLICATES + 1))
     table = {column_name(number): pd.Categorical.from_codes(codes, names) for number, codes in enumerate(moved)}
     labels = Labels(pd.DataFrame(table, adata.obs_names.rename("cell")), {})
-    observed = as_dataset(adata, None, False).observed(model)
+    observed = as_dataset(adata, ReadOptions()).observed(model)
     return aggregate([labels], AggregateSettings(), model=model, observed=observed, threads=1)
 
 

@@ -19,7 +19,7 @@ from techrep.report.tables import Profiles, Table, pack_counts, titled
 from techrep.report.words import sentences, some
 from techrep.steps.circrna.result import GlmmResult
 
-COUNT_BYTES = 3_000_000
+COUNT_BYTES = 4_000_000
 _OUTCOMES = {"up": RED, "down": BLUE, "changed": RED, "unchanged": PALE, "untested": "#FFFFFF"}
 _FOLDED = ("gene_id", "ci_low", "ci_high", "p_value", "n_tools", "ratio_log2_fold_change", "remark")
 _COLUMNS = {
