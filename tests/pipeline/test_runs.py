@@ -14,6 +14,7 @@ from pipeline.launch import (
     assert_test_profile_passed,
     pipeline,
     table,
+    write_sheet,
 )
 
 import techrep
@@ -139,3 +140,31 @@ def test_the_test_profile_on_slurm_with_inputs_copied_to_scratch_folders(require
     versions = (run.out / "pipeline_info" / "software_versions.yml").read_text()
     assert f'TECHREP_FIT:\n  techrep: "{techrep.__version__}"' in versions
     assert "from another run" in pipeline(tmp_path, "-profile", "test", "--seed", 1, fails=True).output
+
+
+def test_each_study_gets_its_own_host_files_and_dccs_companion(tmp_path):
+    circular = pd.read_csv(ASSETS / "circrna_first.tsv", sep="\t", index_col=0)
+    linear = circular * 0 + 200
+    linear.to_csv(tmp_path / "linear.tsv", sep="\t")
+    places = circular.index.str.extract(r"(?P<Chr>.*):(?P<Start>\d+)-(?P<End>\d+)").set_index(circular.index)
+    for name, counts in (("CircRNACount", circular), ("LinearCount", linear)):
+        places.join(counts).to_csv(tmp_path / f"it's {name}", sep="\t", index=False)
+    gene = 'chr1\ttest\t{0}\t{1}\t{2}\t.\t+\t.\tgene_id "G{1}"; transcript_id "T{1}"; gene_name "G{1}";\n'
+    lines = (gene.format(kind, start, end) for _, start, end in places.to_numpy() for kind in ("gene", "exon"))
+    (tmp_path / "genes.gtf").write_text("".join(lines))
+    linear.set_axis("G" + places["Start"].rename("gene")).to_csv(tmp_path / "genes.tsv", sep="\t")
+
+    first = {"tool": "a", "path": ASSETS / "circrna_first.tsv"}
+    studies = {
+        "dcc": {"tool": "dcc", "path": "it's CircRNACount"},
+        "linear": first | {"linear": "linear.tsv"},
+        "hosts": first | {"host_counts": "genes.tsv", "gtf": "genes.gtf"},
+    }
+    second = {"tool": "b", "path": ASSETS / "circrna_second.tsv"}
+    rows = [{"dataset": name} | row for name, own in studies.items() for row in (own, second)]
+    options = ["--circrna_samples", ASSETS / "circrna_samples.tsv", "--contrast", "condition,KO,WT"]
+    run = pipeline(tmp_path, "--circrna_input", write_sheet(tmp_path / "sheet.csv", rows), *options)
+
+    for name in studies:
+        results = pd.read_csv(run.out / "circrna" / name / "results.tsv", sep="\t")
+        assert set(results.nsmallest(15, "ratio_p_value")["feature"]) == set(circular.index[:15]), name
