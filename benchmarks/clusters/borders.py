@@ -8,6 +8,7 @@ import time
 
 import numpy as np
 import pandas as pd
+from anndata import AnnData
 from scipy import sparse
 from sklearn.metrics import adjusted_rand_score
 
@@ -148,19 +149,24 @@ def stability() -> None:
 
 
 def speed() -> None:
-    """The large input is ten copies of 10,000 cells of 25 types, each thinned afresh. Each type is cut at random."""
+    """Large inputs are copies of 10,000 cells of 25 types, each thinned afresh. Each type is cut at random."""
     rng, rows = np.random.default_rng(0), {}
-    blood = genes_of("pbmc3k")
-    judge(blood, blood.obs["label"])
-    base = generate_cells([400] * 25, genes=15_000, depth=4_000, marker_share=0.02)
-    large = from_counts(sparse.vstack([thinned(base, 0.5, rng)[0].X for _ in range(10)]))
-    kinds = np.tile(pd.factorize(base.obs["type"])[0], 10)
-    cuts = [(large, kinds * pieces + rng.integers(pieces, size=len(kinds))) for pieces in (2, 80)]
-    for adata, labels in ((blood, blood.obs["label"]), *cuts):
+
+    def timed(adata: AnnData, labels: np.ndarray) -> None:
         start = time.process_time()
         found = tally(judge(adata, labels))
         name = f"{adata.n_obs:,} cells, {adata.X.nnz / 1e6:.0f} million non-zeros, {found['labels']:,} labels"
         rows[name] = {"CPU seconds": time.process_time() - start, "merged": found["merged"]}
+
+    blood = genes_of("pbmc3k")
+    for _ in range(2):
+        timed(blood, blood.obs["label"])
+    for copies, depth, fold, cuts in ((10, 4_000, 4, (2, 80)), (100, 400, 10, (2,))):
+        base = generate_cells([400] * 25, genes=15_000, depth=depth, marker_share=0.02, fold_change=fold)
+        large = from_counts(sparse.vstack([thinned(base, 0.5, rng)[0].X for _ in range(copies)]))
+        kinds = np.tile(pd.factorize(base.obs["type"])[0], copies)
+        for pieces in cuts:
+            timed(large, kinds * pieces + rng.integers(pieces, size=len(kinds)))
     show("One thread, after compilation", rows)
 
 

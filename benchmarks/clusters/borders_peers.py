@@ -33,14 +33,13 @@ def inputs() -> Iterator[tuple[str, AnnData, pd.Series, float]]:
     one = mixes[mixes.obs["label"] == "0.33_0.33_0.33"].copy()
     yield "one RNA mix", one, one.obs["label"], 1
     yield "seven RNA mixes", mixes, mixes.obs["label"], 3
-    lines = genes_of("mixology_celseq2_3cl")
-    yield "three cell lines", lines, lines.obs["label"], 2
     lines = genes_of("hashing_4lines")
     lines = lines[rng.choice(np.flatnonzero(~lines.obs["line"].isin(["Doublet", "Negative"])), 800, False)].copy()
     yield "four cell lines", lines, lines.obs["line"], 2
     blood = genes_of("zheng_sorted5")
+    blood = blood[rng.choice(blood.n_obs, 1_200, False)].copy()
     yield "five sorted types", blood, blood.obs["sorted"], 1.5
-    made = generate_cells([300, 200, 100, 15], genes=3_000, parents=[None, 0, None, None], fold_change=[4, 2, 4, 6])
+    made = generate_cells([300, 200, 100, 15], genes=1_000, parents=[None, 0, None, None], fold_change=[4, 2, 4, 6])
     yield "generated, with a close and a rare type", made, made.obs["type"], 2
 
 
