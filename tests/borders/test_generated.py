@@ -88,6 +88,21 @@ def test_a_continuum_is_one_population_and_is_not_merged(judge, shape, pieces):
     assert found.clusters["verdict"].str.startswith("continuous with").all()
 
 
+def test_a_shallow_valley_is_a_gradient_however_significant(judge):
+    second, (start, end) = np.arange(5_400) >= 5_000, profiles(2)
+    time = 0.3 + 0.08 * (np.random.default_rng(0).standard_normal(len(second)) + 4.4 * second).clip(-3.5, 8)[:, None]
+    found = judge(sampled((1 - time) * start + time * end, depth=20_000), np.where(second, "b", "a"))
+    assert list(found.borders.loc[0, ["verdict", "gap_p_value"]]) == ["gradient", 1]
+
+
+@pytest.mark.parametrize("foreign", [35, 45, 60])
+def test_a_label_that_is_half_its_neighbours_cells_does_not_join_the_two_types(judge, foreign):
+    adata = generate_cells([900, 40], genes=GENES, marker_share=0.1)
+    labels = adata.obs["type"].to_numpy(object).copy()
+    labels[np.flatnonzero(labels == "type_1")[:foreign]] = "type_2"
+    assert judge(adata, labels).clusters["population"].nunique() == 2
+
+
 def test_a_type_of_15_among_3000_is_kept(verdicts):
     adata = generate_cells([2_985, 15], genes=GENES, depth=1_000, marker_share=0.1)
     assert set(verdicts(adata, adata.obs["type"]).values()) == {"robust"}

@@ -26,6 +26,7 @@ from techrep.borders.valley import (
     Separation,
     Valley,
     crest_height,
+    hides_a_void,
     measure_separation,
     measure_valley,
 )
@@ -140,6 +141,8 @@ def _shape(cells: Cells, pair: Pair) -> Shape:
     wide = FEW_CELLS <= sizes.min() < MANY_CELLS and separation.value >= WIDE_SEPARATION
     p_value = valley.p_value if (wide or valley.height < GAP_HEIGHT) and crest < GAP_CREST else 1.0
     verdict = Verdict.GAP if p_value < GAP_BELOW else _without_gap(separation, valley, crest, sizes.min())
+    if verdict == Verdict.GRADIENT and hides_a_void(places, second, sizes):
+        return Shape(Verdict.UNCLEAR, separation, p_value, np.nan, axis)
     return Shape(verdict, separation, p_value, _cells_needed(valley, sizes.min()), axis)
 
 

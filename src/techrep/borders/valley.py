@@ -12,6 +12,9 @@ EVEN_SEPARATION = np.sqrt(12)
 CYCLE_SEPARATION = 4 / np.sqrt(np.pi**2 / 2 - 4)
 # Stray cells beyond these quantiles of their side are pulled in.
 TAIL = 0.025
+OUTER = 0.2
+VOID_HEIGHT = 0.1
+VOID_ERRORS = 3
 COMPONENTS = 12
 # The window that follows the crest is widened until it holds this many cells at the peaks, and this share.
 CREST_CELLS = 10
@@ -57,19 +60,26 @@ def measure_valley(places: np.ndarray, second: np.ndarray, sizes: np.ndarray, se
     """The valley in the density along the axis. The places are of samples from clusters of these `sizes`."""
     if np.median(places[second]) <= np.median(places[~second]):
         return Valley(1.0, 0.0, 1.0)
+    height, error, dip = _dip(between_medians(places, second), second, sizes)
+    return Valley(height, error, min(2 * ndtr(-max(dip, separation.beyond_cycle)), 1.0))
+
+
+def hides_a_void(places: np.ndarray, second: np.ndarray, sizes: np.ndarray) -> bool:
+    """Whether almost no cell lies somewhere within a side, as in a label of which half is its neighbour's cells."""
+    start, end = np.quantile(places[~second], OUTER), np.quantile(places[second], 1 - OUTER)
+    height, _, dip = _dip((places - start) / max(end - start, 1e-9), second, sizes)
+    return height < VOID_HEIGHT and dip > VOID_ERRORS
+
+
+def _dip(places: np.ndarray, second: np.ndarray, sizes: np.ndarray) -> tuple[float, float, float]:
+    """The valley's height between 0 and 1, its standard error, and its depth in standard errors."""
     weights, bandwidth = _weights(second, sizes)
-    kernels = (
-        np.exp(-np.minimum(((_GRID[:, None] - between_medians(places, second)) / bandwidth) ** 2 / 2, 40)) * weights
-    )
+    kernels = np.exp(-np.minimum(((_GRID[:, None] - places) / bandwidth) ** 2 / 2, 40)) * weights
     density, variance = kernels.sum(axis=1), (kernels**2).sum(axis=1)
     low, peak = _lowest(density)
     height = density[low] / density[peak]
-    dip = (density[peak] - density[low]) / np.sqrt(variance[peak] + variance[low])
-    return Valley(
-        height,
-        np.sqrt(variance[low] + height**2 * variance[peak]) / density[peak],
-        min(2 * ndtr(-max(dip, separation.beyond_cycle)), 1.0),
-    )
+    error = np.sqrt(variance[low] + height**2 * variance[peak]) / density[peak]
+    return height, error, (density[peak] - density[low]) / np.sqrt(variance[peak] + variance[low])
 
 
 def crest_height(places: np.ndarray, second: np.ndarray, sizes: np.ndarray, levels: np.ndarray) -> float:
