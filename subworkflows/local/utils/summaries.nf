@@ -41,6 +41,7 @@ def multiqcTable(id, title, description, heading, rows) {
 // `tables` is a list of [ data set, a module's table with a row for each cell ].
 def cellRows(tables) {
     return tables
+        .findAll { _dataset, table -> table.size() }
         .collectMany { dataset, table ->
             table.splitCsv(sep: '\t', header: true).collect { row ->
                 ["${dataset}: ${row.Cell}".toString(), row.findAll { name, _value -> name != 'Cell' }.collectEntries { name, value -> [name, value.toLong()] }]
