@@ -1,6 +1,6 @@
 """Do simulated replicates look like real ones?
 
-python -m benchmarks.clusters.realism
+python -m benchmarks.clusters.realism [replicates] [reads] [checks] [held_out_spikes]
 """
 
 from itertools import pairwise
@@ -12,7 +12,8 @@ from scipy.sparse import csr_array
 import techrep
 from benchmarks.clusters.alternatives import split_counts
 from benchmarks.clusters.common import CELLS, amounts, real
-from benchmarks.measuring import show
+from benchmarks.clusters.halves import LABELLED_UMI_SETS
+from benchmarks.measuring import named_parts, show
 
 SEEDS = range(5)
 MIXES = "mixology_rnamix_sortseq"
@@ -52,6 +53,36 @@ def replicates() -> None:
     show(f"{len(wells) // 2} pairs of wells", rows)
 
 
+def reads() -> None:
+    """The noise of read counts, from their spike-ins and with those hidden."""
+    rows = []
+    for name in ("ziegenhain_scrbseq_reads", "ziegenhain_smartseq2", "tintori2016"):
+        adata, row = real(name), {"data": name}
+        genes = adata[:, ~adata.var_names.str.startswith("ERCC-")].copy()
+        for source, given in (("spike-ins", adata), ("hidden", genes)):
+            model = techrep.fit(given)
+            row[f"Fano factor, {source}"] = model.calibrated.technical[0].fano
+            row[f"non-zero counts, {source}"] = f"{techrep.simulate(model, given).X.nnz / genes.X.nnz:.1%}"
+        rows.append(row)
+    show("Read counts; the non-zero counts as a share of the observed", rows)
+
+
+def checks() -> None:
+    rows = []
+    for name in (*LABELLED_UMI_SETS, "tintori2016"):
+        check = techrep.robustness(real(name), replicates=2).summary["fit_check"]
+        gaps = [row["simulated_log2_change"] - row["observed_log2_change"] for row in check["clusters"]]
+        failed = sum(not row["passed"] for row in check["clusters"])
+        rows.append(
+            {
+                "data": name,
+                "clusters failed": f"{failed} of {len(gaps)}",
+                "mean difference": np.mean(gaps or np.nan).round(2),
+            }
+        )
+    show("The check of the fit, on Leiden's clusters", rows)
+
+
 def held_out_spikes() -> None:
     rows = []
     for folder in sorted(CELLS.glob("ercconly_*")):
@@ -69,5 +100,5 @@ def held_out_spikes() -> None:
 
 
 if __name__ == "__main__":
-    replicates()
-    held_out_spikes()
+    for part in named_parts(replicates, reads, checks, held_out_spikes):
+        part()

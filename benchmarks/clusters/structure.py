@@ -1,13 +1,12 @@
 """Does the consensus find the structure that is there, and no other?
 
-    python -m benchmarks.clusters.structure [mixes] [nulls] [rare] [known] [shortcut]
+    python -m benchmarks.clusters.structure [mixes] [nulls] [known] [shortcut]
 
-Default settings and five seeds. Alternatives choose k by the paper's rule, the highest score.
+Default settings, but 30 replicates. Alternatives choose k by the paper's rule, the highest score.
 """
 
 import numpy as np
-import pandas as pd
-from sklearn.metrics import adjusted_rand_score, roc_auc_score
+from sklearn.metrics import adjusted_rand_score
 
 import techrep
 from benchmarks.clusters.alternatives import METHODS, evaluate
@@ -22,7 +21,6 @@ SEEDS = range(5)
 MIXES = "mixology_rnamix_sortseq"
 POPULATIONS = 40
 POPULATIONS_FOR_ALTERNATIVES = 10
-GENERATED_REPLICATES = dict.fromkeys(METHODS, 20) | {"calibrated": 100}
 KNOWN = (MIXES, "mixology_celseq2_3cl", "mixology_dropseq_3cl", "zeisel2015", "pbmc3k")
 
 
@@ -47,9 +45,7 @@ def mixes() -> None:
     adata = real(MIXES)
     labels = adata.obs["label"]
     wells = [adata[labels == label].copy() for label, count in labels.value_counts().items() if count >= 35]
-    found = {
-        method: [evaluate(mix, MIXES, method, seed).result for mix in wells for seed in SEEDS] for method in METHODS
-    }
+    found = {method: [evaluate(mix, MIXES, method, seed) for mix in wells for seed in SEEDS] for method in METHODS}
     show_single_populations(f"The wells of each of {len(wells)} RNA mixes", found)
 
 
@@ -66,61 +62,27 @@ def nulls() -> None:
             seed=number,
         )
         for method in METHODS if number < POPULATIONS_FOR_ALTERNATIVES else METHODS[:1]:
-            if outcome := evaluate(adata, "generated", method, number % len(SEEDS), GENERATED_REPLICATES[method]):
-                found[method].append(outcome.result)
+            if result := evaluate(adata, "generated", method, number % len(SEEDS)):
+                found[method].append(result)
     show_single_populations("Generated single populations", found)
 
 
-def rare() -> None:
-    verdicts = {method: [] for method in METHODS}
-    for seed in SEEDS:
-        adata = generate_cells([1_200, 1_000, 770, 30], spikes=techrep.ercc_amounts(1, 40_000, 9), seed=seed)
-        planted = (adata.obs["type"] == "type_4").to_numpy()
-        for method in METHODS:
-            result = evaluate(adata, "generated", method, seed, GENERATED_REPLICATES[method]).result
-            home = result.cell_scores["original"][planted].mode()[0]
-            cluster = result.clusters.query("clustering == 'original'").set_index("cluster").loc[home]
-            verdicts[method].append(cluster["verdict"] if cluster["size"] < 2 * planted.sum() else "not found")
-    rows = [
-        {"method": method, "robust": f"{found.count('robust')} of {len(found)}"} for method, found in verdicts.items()
-    ]
-    show("A planted type of 30 among 3,000 cells", rows)
-
-
-def agreement(result: Robustness, cell_scores: np.ndarray, truth: pd.Series) -> dict:
-    labelled = (truth != "NA").to_numpy()
-    truth = truth[labelled].to_numpy()
-    cells, cuts = result.cell_scores[labelled], result.cuts[labelled]
-    majority = pd.Series(truth).groupby(cells["original"].to_numpy()).transform(lambda labels: labels.mode()[0])
-    misplaced = (majority != truth).to_numpy()
-    homes = pd.crosstab(truth, cells["consensus"].to_numpy()).idxmax(axis=1)
-    offered = [adjusted_rand_score(truth, cuts[f"k{k}"]) for k in result.summary["offered_cuts"]]
-    return {
-        "Leiden alone": adjusted_rand_score(truth, cells["original"]),
-        "consensus": adjusted_rand_score(truth, cells["consensus"]),
-        "k": result.k,
-        "classes merged": len(homes) - homes.nunique(),
-        "cut at k = 3": adjusted_rand_score(truth, cuts["k3"]) if len(homes) == 3 else np.nan,
-        "best offered cut": max(offered, default=0),
-        "misplaced cells": misplaced.sum(),
-        "AUC": roc_auc_score(misplaced, -cell_scores[labelled]) if misplaced.sum() >= 20 else np.nan,
-    }
-
-
 def known() -> None:
+    """The adjusted Rand index with the known labels, for one seed."""
+    rows = {}
     for name in KNOWN:
-        adata, rows = real(name), []
+        adata = real(name)
+        labelled = (adata.obs["label"] != "NA").to_numpy()
+        truth, rows[name] = adata.obs["label"][labelled], {}
         for method in METHODS:
-            outcomes = filter(None, (evaluate(adata, name, method, seed) for seed in SEEDS))
-            each = pd.DataFrame([agreement(found.result, found.cell_scores, adata.obs["label"]) for found in outcomes])
-            if len(each):
-                rows.append({"method": method} | each.mean().to_dict())
-            if method == "calibrated":
-                rows.append({"method": "its lowest"} | each.min().to_dict())
-        show(
-            f"{name}: adjusted Rand index with the known labels, mean of the seeds",
-            pd.DataFrame(rows).dropna(axis=1, how="all"),
-        )
+            if result := evaluate(adata, name, method, 0):
+                cells, cuts = result.cell_scores[labelled], result.cuts[labelled]
+                best = max(
+                    (adjusted_rand_score(truth, cuts[f"k{k}"]) for k in result.summary["offered_cuts"]), default=0
+                )
+                rows[name].setdefault("Leiden alone", f"{adjusted_rand_score(truth, cells['original']):.2f}")
+                rows[name][method] = f"{adjusted_rand_score(truth, cells['consensus']):.2f} ({best:.2f})"
+    show("The consensus, and in brackets the best offered cut", rows)
 
 
 def shortcut() -> None:
@@ -133,7 +95,7 @@ def shortcut() -> None:
     rows = [
         {
             "steps": search,
-            "answer": result.summary["answer"],
+            "k": result.k,
             "consensus against the types": adjusted_rand_score(adata.obs["type"], result.cell_scores["consensus"]),
         }
         for search, result in results.items()
@@ -142,5 +104,5 @@ def shortcut() -> None:
 
 
 if __name__ == "__main__":
-    for part in named_parts(mixes, nulls, rare, known, shortcut):
+    for part in named_parts(mixes, nulls, known, shortcut):
         part()
