@@ -257,3 +257,13 @@ def test_the_command_prints_the_types_and_the_baseline(cli, data, tmp_path):
     for part in ("Factors: condition. Numeric: weight.", "0 differ", "the typical circRNA", "relative to mapped_reads"):
         assert part in printed
     assert "--lfc-threshold needs a fold change" in cli(*arguments, "--lfc-threshold", 1, fails=True).stderr
+
+
+def test_a_circrna_is_tested_from_six_reads_in_one_tool(data):
+    samples, counts = data
+    for table in counts.values():
+        table.loc["five"], table.loc["six"] = [2, 0, 0, 0, 3, 0, 0, 0], [3, 0, 0, 0, 3, 0, 0, 0]
+    assert analyse(samples, counts).results.set_index("feature").loc[["five", "six"], "status"].tolist() == [
+        "filtered",
+        "ok",
+    ]

@@ -130,9 +130,7 @@ def test_figures_are_drawn_on_the_users_map(over_clustered):
     adata.obsm["X_umap"], adata.obsm["X_other"] = np.random.default_rng(0).normal(size=(2, 150, 2))
     for embedding, key in ((None, "X_umap"), ("other", "X_other")):
         figure = techrep.plot.figure(techrep.check(adata, labels="fine", embedding=embedding), "borders")
-        np.testing.assert_allclose(
-            figure.axes[0].collections[0].get_offsets(), adata.obsm[key][adata.obs_names.argsort()]
-        )
+        assert set(map(tuple, figure.axes[0].collections[0].get_offsets().data)) == set(map(tuple, adata.obsm[key]))
         assert [text.get_text() for text in figure.legends[0].texts] == ["Gap: keep apart", "Noise: merge"]
     result = techrep.check(adata, labels="fine")
     assert techrep.plot.figure(result, "border").get_suptitle() == "a1 and a2: noise"
