@@ -72,7 +72,7 @@ def test_the_seurat_recipe(three_types, files, require):
 
 def test_the_readme(tmp_path):
     run_page(PROJECT / "README.md", tmp_path)
-    assert len(list(tmp_path.rglob("report.html"))) == 4
+    assert len(list(tmp_path.rglob("report.html"))) == 5
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

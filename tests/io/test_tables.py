@@ -110,7 +110,7 @@ def test_a_workbook_that_unpacks_past_the_limit(tmp_path, monkeypatch):
         ("", "t.csv", "empty"),
         (CLEAN.encode("cp1252"), "t.csv", "not UTF-8"),
         (CLEAN.encode("utf-16"), "t.txt", "not UTF-8"),
-        (gzip.compress(CLEAN.encode())[:-12], "t.csv.gz", "cannot read"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "t.csv.gz", "cannot read"),
         (CLEAN, "t.xlsx", "not a readable Excel workbook"),
         ("cell,amount\nc1,1,5\nc2,2,5\n", "t.csv", "line 2 has 3 fields"),
         ('cell,label\nc1,"A\nc2,B\nc3,C\n', "t.csv", "line 2 opens a quote"),
