@@ -91,7 +91,7 @@ workflow TECHREP {
     )
     ch_counts = TECHREP_CONVERT.out.h5ad
         .join(TECHREP_CONVERT.out.size)
-        .map { meta, counts, size -> [meta.id, meta + new groovy.json.JsonSlurper().parseText(size.readLines().last()), counts] }
+        .map { meta, counts, size -> [meta.id, meta + withLongs(new groovy.json.JsonSlurper().parseText(size.readLines().last())), counts] }
         .join(ch_datasets.map { job -> [job.id, job] })
         .map { _id, meta, counts, job -> [meta + [report: job.subMap(['labels', 'origin'])], counts, job] }
         .branch { meta, counts, job ->
@@ -153,6 +153,11 @@ def announced(job) {
 def noted(list, item) {
     list.add(item)
     return item
+}
+
+// JSON's smaller numbers become 32-bit integers, and a sum of bytes would overflow those.
+def withLongs(value) {
+    return value instanceof Map ? value.collectEntries { key, item -> [key, withLongs(item)] } : value instanceof Integer ? value.toLong() : value
 }
 
 def softwareOf(table, image) {
