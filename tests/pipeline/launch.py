@@ -83,10 +83,15 @@ def write_sheet(path, rows):
     return path
 
 
-def assert_same_tables(folder, reference):
+def assert_same_tables(folder, reference, nearly=()):
+    """The tables named in `nearly` may differ in their last digits."""
     names = sorted(path.name for path in reference.glob("*.tsv"))
     assert {"labels.tsv", "cell_scores.tsv", "clusters.tsv", "k_scores.tsv", "cuts.tsv"} <= set(names)
     assert sorted(path.name for path in folder.glob("*.tsv")) == names
+    for name in nearly:
+        names.remove(name)
+        ours, theirs = (pd.read_csv(place / name, sep="\t") for place in (folder, reference))
+        pd.testing.assert_frame_equal(ours, theirs, rtol=1e-3, atol=1e-9)
     assert [name for name in names if (folder / name).read_text() != (reference / name).read_text()] == []
 
 

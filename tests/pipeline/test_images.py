@@ -97,7 +97,8 @@ def test_a_users_clusterer_runs_in_a_container_that_has_no_techrep(cli, tmp_path
         "--command",
         f"bash {HALVES} {{matrix}} {{labels}} {{seed}}",
     )
-    assert_same_tables(run.out / "robustness" / "dataset", tmp_path / "direct")
+    # The image is compiled for a family of processors, which can change the order in which sums are taken.
+    assert_same_tables(run.out / "robustness" / "dataset", tmp_path / "direct", nearly=["borders.tsv"])
     assert not (run.out / "replicates").exists()
 
     # The first chunk fails, and the second runs out of time with a child of its own.
