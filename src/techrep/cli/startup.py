@@ -7,7 +7,8 @@ from functools import wraps
 from importlib import import_module
 from typing import Any
 
-_CLUSTERING_COMMANDS = ("demo", "run", "cluster")
+# `aggregate` reads the clusterer's record for its report.
+_CLUSTERING_COMMANDS = ("demo", "run", "cluster", "aggregate")
 
 
 def with_libraries(name: str, callback: Callable[..., None]) -> Callable[..., None]:
