@@ -34,11 +34,12 @@ jobs:
 
       - name: Push the images
         env:
-          TOKEN: ${{ github.token }}
+          REGISTRY: ${{ vars.IMAGE_REGISTRY }}
+          TOKEN: ${{ secrets.IMAGE_REGISTRY_TOKEN || github.token }}
         run: |
-          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<< "$TOKEN"
+          docker login "${REGISTRY:?Set the repository variable IMAGE_REGISTRY.}" --username "$GITHUB_ACTOR" --password-stdin <<< "$TOKEN"
           for image in techrep techrep-reads; do
-            published="ghcr.io/${GITHUB_REPOSITORY_OWNER,,}/$image:${GITHUB_REF_NAME#v}"
+            published="$REGISTRY/${GITHUB_REPOSITORY_OWNER,,}/$image:${GITHUB_REF_NAME#v}"
             docker tag "localhost/$image:${GITHUB_REF_NAME#v}" "$published"
             docker push "$published"
           done
