@@ -72,7 +72,7 @@ def plain_raceid2(counts):
 @pytest.mark.parametrize(("name", "every"), [("zeisel2015", 15), ("mixology_dropseq_3cl", 2), ("gruen2014_mesc", 1)])
 def test_shortcuts_change_nothing(real_genes, name, every):
     counts = real_genes(name)[0][::every]
-    counts = counts[counts.sum(axis=1) >= RaceId2Parameters.min_counts]
+    counts = counts[counts.sum(axis=1) >= raceid2.CLUSTERER.min_counts]
     k, outliers, labels = plain_raceid2(counts.toarray())
     result = analyse(counts, downsample=False)
     assert outliers

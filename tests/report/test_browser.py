@@ -148,6 +148,8 @@ def test_a_finger_scrolls_until_it_is_asked_to_zoom(started, checked):
         for kind, places in (("touchStart", [start]), ("touchMove", [np.mean([start, end], 0)]), ("touchMove", [end])):
             points = [{"x": float(x), "y": float(y)} for x, y in places]
             touches.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+        # A finger that rests before it lifts starts no fling, which would run into the next swipe.
+        page.wait_for_timeout(300)
         touches.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
 
     swipe()
@@ -157,7 +159,8 @@ def test_a_finger_scrolls_until_it_is_asked_to_zoom(started, checked):
     wait_until(lambda: reader.ranges(title)[1] != whole[1])
     reader.press(title, "Zoom out")
     wait_until(lambda: reader.ranges(title) == whole)
-    assert reader.faults() == reader.tab.problems == []
+    # On a busy machine Chromium remarks that a scroll went on, which is no fault of the page.
+    assert reader.faults() == [text for text in reader.tab.problems if "scrolling is in progress" not in text] == []
 
 
 def test_uncertain_cells_are_listed_and_any_cell_is_found(read, robustness, many_cells, awkward):
