@@ -21,6 +21,7 @@ if __name__ == "__main__":
 
     techrep.robustness(generate_cells([50]), replicates=2, threads=1)  # loads the libraries and the compiled code
     adata = timed(techrep.read_counts, sys.argv[1])
+    timed(techrep.check, adata, labels="type")
     timed(techrep.robustness, adata, replicates=int(sys.argv[2]))
     timed(techrep.simulate, timed(techrep.fit, adata), adata)
     print(json.dumps(seconds))

@@ -26,6 +26,7 @@ def step_commands(counts: Path, folder: Path, replicates: int) -> dict[str, list
         "simulate": ["simulate", counts, *model, "--replicates", 2, "--outdir", folder / "replicates"],
         "cluster": ["cluster", counts, *model, "--replicates", replicates, "--out", folder / "labels.tsv"],
         "aggregate": ["aggregate", folder / "labels.tsv", "--counts", counts, *model, "--outdir", folder / "scores"],
+        "check": ["check", counts, "--labels", "type", "--outdir", folder / "checked"],
         "run": ["run", counts, "--replicates", replicates, "--outdir", folder / "run"],
     }
     return {name: [*TECHREP, *words, "--overwrite"] for name, words in commands.items()}
