@@ -1,4 +1,4 @@
-"""Each step and the whole job, through Python, the command line and Nextflow, from 300 to 100,000 cells."""
+"""Each step and the whole job, through Python, the command line and Nextflow, from 300 to 30,000 cells."""
 
 import filecmp
 import json
@@ -12,7 +12,7 @@ import pandas as pd
 from benchmarks.clusters.common import atlas
 from benchmarks.measuring import TECHREP, Measured, fastest, measure, pipeline, show
 
-SIZES = (300, 3_000, 10_000, 30_000, 100_000)
+SIZES = (300, 3_000, 30_000)
 # With the observed matrix, four rounds for each of two cores.
 REPLICATES = 7
 TABLES = ["labels.tsv", "cell_scores.tsv", "clusters.tsv", "k_scores.tsv", "cuts.tsv"]
