@@ -7,8 +7,7 @@ from functools import wraps
 from importlib import import_module
 from typing import Any
 
-# `aggregate` reads the clusterer's record for its report.
-_CLUSTERING_COMMANDS = ("demo", "run", "cluster", "aggregate")
+_CLUSTERING_COMMANDS = ("demo", "run", "cluster")
 
 
 def with_libraries(name: str, callback: Callable[..., None]) -> Callable[..., None]:
