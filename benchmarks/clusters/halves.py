@@ -57,7 +57,7 @@ def halves(name: str, split: int) -> tuple[csr_array, csr_array]:
 def simulator(counts: csr_array, noise: str = "calibrated") -> Callable[[int], csr_array]:
     model = techrep.fit(AnnData(csr_matrix(counts)), noise=noise, units="umi", min_counts=0)
     sample = model.sampler(counts)
-    return lambda replicate: sample(stream(0, Purpose.SIMULATE, replicate))
+    return lambda replicate: sample(stream(0, Purpose.SIMULATE, replicate))[np.arange(counts.shape[0])]
 
 
 def leiden(counts: csr_array, seed: int) -> np.ndarray:

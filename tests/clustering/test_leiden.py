@@ -16,6 +16,7 @@ from techrep.clustering.embedding import adjusted_cpm_scale, embed, variable_gen
 from techrep.clustering.leiden import neighbour_graph
 from techrep.clustering.neighbours import nearest_neighbours
 from techrep.generate import generate_cells
+from techrep.kernels import lowrank
 from techrep.kernels.dispersion import gene_spread
 from techrep.kernels.sparse import cell_totals
 
@@ -121,7 +122,8 @@ def test_leiden_through_groups_keeps_a_rare_type_and_takes_identical_cells():
     assert len(set(leiden.leiden(np.zeros((20_001, 1)), 15, [0.1], rng)[0])) == 1
 
 
-def test_a_sample_of_the_cells_in_early_iterations_keeps_a_rare_type():
+def test_components_from_a_sample_of_the_cells_keep_a_rare_type(monkeypatch):
+    monkeypatch.setattr(lowrank, "LEAST_SAMPLED_CELLS", 10_000)
     adata = generate_cells([12_000, 7_950, 50], genes=300, depth=600, marker_share=0.1)
     counts, rng = sparse.csr_array(adata.X), np.random.default_rng(0)
     ours = embed(counts, None, rng, n_genes=300, n_components=2, centre_depth=False)

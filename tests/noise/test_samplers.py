@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 import techrep
+from techrep.kernels.sparse import whole
 from techrep.noise.bearscc import BearsccNoise, Line
 from techrep.noise.bearscc_sampler import bearscc_sampler
 from techrep.noise.calibrated import CalibratedNoise
@@ -109,7 +110,7 @@ def test_calibrated_sampler_is_the_gamma_poisson_posterior_predictive(count, exp
     )
     rate = shape / expected + 1
     assert_follows(
-        sample(np.random.default_rng(2)).toarray().ravel(), stats.nbinom(shape + count, rate / (rate + 1)).cdf
+        whole(sample(np.random.default_rng(2))).toarray().ravel(), stats.nbinom(shape + count, rate / (rate + 1)).cdf
     )
 
 
@@ -118,7 +119,8 @@ def test_calibrated_sampler_with_amplified_reads(count, expected):
     """Poisson molecules, each with one read and a negative binomial number more, summed out exactly."""
     fano, reads = 300, 20
     noise = calibrated(expected, TechnicalNoise(fano), 0.0, 3, reads)
-    draws = calibrated_sampler(noise, np.zeros(DRAWS, int), column(count))(np.random.default_rng(3)).toarray().ravel()
+    sample = calibrated_sampler(noise, np.zeros(DRAWS, int), column(count))
+    draws = whole(sample(np.random.default_rng(3))).toarray().ravel()
     molecules = stats.poisson(expected / reads)
 
     def cdf(at):
@@ -157,12 +159,22 @@ def test_any_matrix_gives_a_valid_and_repeatable_replicate(seed, genes, top, fan
         sample = calibrated_sampler(
             fit_calibrated(counts, [TechnicalNoise(fano)], batches, rng, sampling_only=True), batches, counts
         )
-    first, again = (sample(np.random.default_rng(seed)) for _ in range(2))
+    first, again = (whole(sample(np.random.default_rng(seed))) for _ in range(2))
     first.check_format()
     assert first.has_canonical_format
     assert (first.data > 0).all()
     assert not first.toarray()[:, ~values.any(axis=0)].any()
     assert (first != again).nnz == 0
+    cells = rng.permutation(12)[:5]
+    assert (sample(np.random.default_rng(seed))[cells] != first[cells]).nnz == 0
+
+
+@pytest.mark.parametrize("name", ["pbmc3k", "ziegenhain_smartseq2"])
+def test_cells_drawn_alone_get_the_counts_that_they_have_in_the_whole_replicate(real, name):
+    model = techrep.fit(adata := real(name))
+    replicate = model.sampler(techrep.simulate(model, adata, replicate=0).X)(np.random.default_rng(0))
+    cells = np.arange(replicate.shape[0])[::-3].copy()
+    assert (replicate[cells] != whole(replicate)[cells]).nnz == 0
 
 
 def test_simulate_leaves_out_spike_ins_and_notices_a_changed_matrix(three_types):

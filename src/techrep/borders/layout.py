@@ -74,6 +74,6 @@ def _components(counts: csr_array, depth: np.ndarray) -> np.ndarray:
     scale = np.sqrt(variation.worth / np.maximum(squares - means**2, 1e-6 * squares))
     scaled = csr_array(((levels * scale[genes]).astype(np.float32), genes, counts.indptr), counts.shape)
     matrix = CentredMatrix(scaled, np.ones((len(depth), 1), np.float32), (means * scale).astype(np.float32)[:, None])
-    scores, strengths = principal_components(matrix, COMPONENTS, np.random.default_rng(0), iterations=4)
+    scores, strengths, _ = principal_components(matrix, COMPONENTS, np.random.default_rng(0), iterations=4)
     # The weakest component stands for noise.
     return scores * np.sqrt(1 - (strengths[-1] / np.maximum(strengths, 1e-9)) ** 2)

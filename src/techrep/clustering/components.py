@@ -22,15 +22,15 @@ def cell_scale(task: Task) -> np.ndarray | None:
 
 def components(task: Task) -> np.ndarray:
     """Each cell's principal components, corrected by Harmony for the task's groups."""
-    counts, settings, groups, rng, totals = task
+    settings, groups, rng = task.settings, task.groups, task.rng
     points = embed(
-        counts,
-        adjusted_cpm_scale(counts) if settings.normalise == "adjusted-cpm" else None,
+        task.rows,
+        adjusted_cpm_scale(task.counts) if settings.normalise == "adjusted-cpm" else None,
         rng,
-        n_genes=settings.variable_genes or default_variable_genes(counts.shape[0]),
+        n_genes=settings.variable_genes or default_variable_genes(task.rows.shape[0]),
         n_components=settings.components,
         centre_depth=settings.centre_depth,
-        depth=totals,
+        depth=task.totals,
     )
     varying = {} if groups is None else {f"group{at}": row.astype(str) for at, row in enumerate(groups) if np.ptp(row)}
     if not varying:

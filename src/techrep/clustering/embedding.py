@@ -1,23 +1,23 @@
 """From counts to principal components: normalise, pick variable genes, take logarithms, standardise, project."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 
 from techrep.kernels.dispersion import gene_spread, most_variable
-from techrep.kernels.lowrank import CentredMatrix, principal_components
-from techrep.kernels.sparse import cell_totals, compiled_parts, gene_sums, select_genes, unsigned
+from techrep.kernels.lowrank import CentredMatrix, principal_components, sampled_cells
+from techrep.kernels.sparse import Rows, cell_totals, compiled_parts, gene_sums, select_genes, some_rows, unsigned
 
 MIN_DETECTING_CELLS = 3
 CLIP = 10.0
 SUBSPACE_ITERATIONS = 4
-# In large data, the early iterations take a sample of the cells.
-LEAST_SAMPLED_CELLS = 10_000
-MOST_THINNING = 4
 DEPTH_KNOTS = 8
 MOST_SHARE_OF_DEPTH = 0.001
 _CELLS_FOR_SHARES = 500
 _NORMAL_ABOVE = 20
+_CELLS_AT_ONCE = 1_000
 
 
 def adjusted_cpm_scale(counts: csr_array) -> np.ndarray:
@@ -33,31 +33,35 @@ def variable_genes(counts: csr_array, scale: np.ndarray, n_genes: int) -> np.nda
     return most_variable(spread, eligible, len(scale), n_genes)
 
 
-def steady_depth(counts: csr_array) -> np.ndarray:
-    """Each cell's total, with the most abundant genes weighted down.
+def steady_weights(counts: csr_array) -> np.ndarray:
+    """Weights for a cell's total, which are lower for the most abundant genes.
 
     Their chance variation would otherwise move the share of every other gene up or down together, which looks like
     a gradient through any population.
     """
     totals = gene_sums(counts[:: max(counts.shape[0] // _CELLS_FOR_SHARES, 1)])[1]
     most = max(MOST_SHARE_OF_DEPTH * totals.sum(), np.median(totals[totals > 0]) if totals.any() else 1)
-    return np.maximum(_weighted_totals(*compiled_parts(counts), most / np.maximum(totals, most)), 1)
+    return most / np.maximum(totals, most)
 
 
-def depth_effect(depth: np.ndarray, gene_totals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The log-normalised values that each depth would give in one uniform population, as cell and gene factors.
+def depth_effect(depth: np.ndarray, gene_totals: np.ndarray) -> tuple[Callable[[np.ndarray], np.ndarray], np.ndarray]:
+    """The log-normalised values that a depth would give in one uniform population, as its factors and the genes'.
 
     The logarithm of a small count is biased, and more so in shallow cells. Left in, that bias splits any population by
     depth, in every replicate alike. This takes it out, and no real difference between cells enters it.
     """
     knots = np.geomspace(depth.min(), depth.max() * 1.001, DEPTH_KNOTS)
-    cells = np.column_stack([np.interp(np.log(depth), np.log(knots), corner) for corner in np.eye(DEPTH_KNOTS)])
+
+    def at_knots(depths: np.ndarray) -> np.ndarray:
+        return np.column_stack([np.interp(np.log(depths), np.log(knots), corner) for corner in np.eye(DEPTH_KNOTS)])
+
+    usual = at_knots(depth).mean(axis=0)
     genes = _mean_log(np.outer(gene_totals / depth.sum(), knots), np.median(depth) / knots)
-    return cells - cells.mean(axis=0), genes
+    return lambda depths: at_knots(depths) - usual, genes
 
 
 def embed(
-    counts: csr_array,
+    rows: Rows,
     scale: np.ndarray | None,
     rng: np.random.Generator,
     *,
@@ -66,26 +70,51 @@ def embed(
     centre_depth: bool,
     depth: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Each cell's principal components. Without `scale`, cells are scaled to the median total."""
-    centre_depth = centre_depth and scale is None
-    if depth is None:
-        depth = steady_depth(counts) if centre_depth else np.maximum(cell_totals(counts), 1)
-    scale = np.median(depth) / depth if scale is None else scale
-    genes = variable_genes(counts, scale, n_genes)
+    """Each cell's principal components. Without `scale`, cells are scaled to the median total.
+
+    In large data a sample of the cells gives the genes and the components, and the others are projected a few at a
+    time.
+    """
+    n_cells, centre_depth = rows.shape[0], centre_depth and scale is None
+    fitted = sampled_cells(n_cells, rng)
+    others = np.setdiff1d(np.arange(n_cells), fitted, assume_unique=True)
+    sample = some_rows(rows, fitted)
+    weights = steady_weights(sample) if centre_depth else np.ones(rows.shape[1])
+
+    def depth_of(counts: csr_array, cells: np.ndarray) -> np.ndarray:
+        return np.maximum(_weighted_totals(*compiled_parts(counts), weights), 1) if depth is None else depth[cells]
+
+    def scale_of(depths: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        return median / depths if scale is None else scale[cells]
+
+    depths = depth_of(sample, fitted)
+    median = np.median(depths)
+    genes = variable_genes(sample, scale_of(depths, fitted), n_genes)
     if not len(genes):
-        return np.zeros((len(depth), 1), np.float32)
-    values, gene_totals = _log_normalised(counts, scale, genes)
-    _, means, squares = gene_sums(values) / len(depth)
+        return np.zeros((n_cells, 1), np.float32)
+    values, gene_totals = _log_normalised(sample, scale_of(depths, fitted), genes)
+    del sample
+    _, means, squares = gene_sums(values) / len(fitted)
     inverse_sd = np.maximum(squares - means**2, 1e-12) ** -0.5
-    sums = _standardise(unsigned(values.indices), values.data, inverse_sd, means * inverse_sd + CLIP)
-    cell_factors, gene_factors = np.ones((len(depth), 1)), sums[:, None] / len(depth)
-    if centre_depth:
-        cells, by_depth = depth_effect(depth, gene_totals)
-        cell_factors = np.hstack([cell_factors, cells])
-        gene_factors = np.hstack([gene_factors, by_depth * inverse_sd[:, None]])
-    centred = CentredMatrix(values, cell_factors.astype(np.float32), gene_factors.astype(np.float32))
-    thinning = min(len(depth) // LEAST_SAMPLED_CELLS, MOST_THINNING)
-    return principal_components(centred, n_components, rng, iterations=SUBSPACE_ITERATIONS, thinning=thinning)[0]
+    ceiling = means * inverse_sd + CLIP
+    sums = _standardise(unsigned(values.indices), values.data, inverse_sd, ceiling)
+    depth_factors, by_depth = depth_effect(depths, gene_totals)
+    gene_factors = np.column_stack([sums / len(fitted), by_depth * inverse_sd[:, None] * centre_depth])
+
+    def centred(values: csr_array, depths: np.ndarray) -> CentredMatrix:
+        cell_factors = np.column_stack([np.ones(len(depths)), depth_factors(depths)])
+        return CentredMatrix(values, cell_factors.astype(np.float32), gene_factors.astype(np.float32))
+
+    found = principal_components(centred(values, depths), n_components, rng, iterations=SUBSPACE_ITERATIONS)
+    points = np.empty((n_cells, found.scores.shape[1]), np.float32)
+    points[fitted] = found.scores
+    for first in range(0, len(others), _CELLS_AT_ONCE):
+        counts = rows[cells := others[first : first + _CELLS_AT_ONCE]]
+        depths = depth_of(counts, cells)
+        values = _log_normalised(counts, scale_of(depths, cells), genes)[0]
+        _standardise(unsigned(values.indices), values.data, inverse_sd, ceiling)
+        points[cells] = centred(values, depths).times(found.directions)
+    return points
 
 
 def _log_normalised(counts: csr_array, scale: np.ndarray, genes: np.ndarray) -> tuple[csr_array, np.ndarray]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -9,19 +10,25 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from techrep.clustering.parameters import ClusterSettings
+from techrep.kernels.sparse import Rows, whole
 
 _BYTES_PER_COUNT = 16
 _BYTES_PER_CELL = 4_000
 
 
-class Task(NamedTuple):
+@dataclass(frozen=True)
+class Task:
     """One matrix of raw counts to cluster. `groups` has a row of numbers for each column to correct for."""
 
-    counts: csr_array
+    rows: Rows
     settings: ClusterSettings
     groups: np.ndarray | None
     rng: np.random.Generator
-    totals: np.ndarray | None = None  # each cell's recorded depth, where `counts` has only some of its genes
+    totals: np.ndarray | None = None  # each cell's recorded depth, where the matrix has only some of its genes
+
+    @cached_property
+    def counts(self) -> csr_array:
+        return whole(self.rows)
 
 
 class Clustered(NamedTuple):

@@ -1,6 +1,7 @@
 """Leading components of a sparse matrix less a low-rank one, without ever making it dense."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numba import carray, njit
@@ -12,6 +13,8 @@ from techrep.kernels.sparse import compiled_parts
 # Columns multiplied in one pass over the sparse matrix.
 PANEL = 3 * LANES
 OVERSAMPLING = 10
+LEAST_SAMPLED_CELLS = 15_000
+MOST_THINNING = 8
 
 
 @dataclass(frozen=True)
@@ -47,15 +50,26 @@ class CentredMatrix:
         return (np.hstack(panels) if len(panels) > 1 else panels[0])[:, :width]
 
 
-def principal_components(
-    matrix: CentredMatrix, rank: int, rng: np.random.Generator, *, iterations: int, thinning: int = 1
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rows' scores on the leading components, and the singular values, by randomised subspace iteration.
+class Components(NamedTuple):
+    scores: np.ndarray  # of the rows
+    singular_values: np.ndarray
+    directions: np.ndarray  # over the columns
 
-    All iterations but the last see only one row in `thinning`.
-    """
-    n_rows = matrix.sparse.shape[0]
-    sample = matrix.rows(np.sort(rng.permutation(n_rows)[::thinning])) if thinning > 1 else matrix
+
+def thinning(n_cells: int) -> int:
+    """In large data, one cell in this many is enough to fit what all cells share."""
+    return int(np.clip(n_cells // LEAST_SAMPLED_CELLS, 1, MOST_THINNING))
+
+
+def sampled_cells(n_cells: int, rng: np.random.Generator) -> np.ndarray:
+    step = thinning(n_cells)
+    return np.sort(rng.permutation(n_cells)[::step]) if step > 1 else np.arange(n_cells)
+
+
+def principal_components(matrix: CentredMatrix, rank: int, rng: np.random.Generator, *, iterations: int) -> Components:
+    """The leading components, by randomised subspace iteration. In large data only the last round sees all cells."""
+    cells = sampled_cells(matrix.sparse.shape[0], rng)
+    sample = matrix.rows(cells) if len(cells) < matrix.sparse.shape[0] else matrix
     width = min(-(-(rank + OVERSAMPLING) // PANEL) * PANEL, *matrix.sparse.shape)
     basis = rng.standard_normal((matrix.sparse.shape[1], width), dtype=np.float32)
     for seen in (*[sample] * (iterations - 1), matrix):
@@ -63,7 +77,7 @@ def principal_components(
     scores = matrix.times(basis)
     energies, rotation = np.linalg.eigh((scores.T @ scores).astype(np.float64))
     leading = rotation[:, ::-1][:, :rank].astype(np.float32)
-    return scores @ leading, np.sqrt(np.maximum(energies[::-1][:rank], 0))
+    return Components(scores @ leading, np.sqrt(np.maximum(energies[::-1][:rank], 0)), basis @ leading)
 
 
 @njit(cache=True)

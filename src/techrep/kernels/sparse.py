@@ -1,8 +1,28 @@
 """Sums over, and parts of, a sparse cells x genes matrix, in one compiled pass each."""
 
+from typing import Protocol
+
 import numpy as np
 from numba import njit
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
+
+
+class Rows(Protocol):
+    """A cells x genes matrix that gives any of its cells when asked, and may not hold them till then."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    def __getitem__(self, cells: np.ndarray) -> csr_array: ...
+
+
+def whole(rows: Rows) -> csr_array:
+    return rows if issparse(rows) else rows[np.arange(rows.shape[0])]
+
+
+def some_rows(rows: Rows, cells: np.ndarray) -> csr_array:
+    """rows[cells], for distinct cells in rising order, with no copy if those are all."""
+    return whole(rows) if len(cells) == rows.shape[0] else rows[cells]
 
 
 def unsigned(indices: np.ndarray) -> np.ndarray:

@@ -7,10 +7,11 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
 
+from techrep.kernels.sparse import whole
 from techrep.noise.bearscc import BearsccNoise, upper_quantile
-from techrep.noise.negative_binomial import MAX_COUNT, draw_one
+from techrep.noise.negative_binomial import MAX_COUNT, draw_one, seed_direct_draws
 from techrep.noise.randomness import alias_table, draw_alias, new_key, random_bits
-from techrep.noise.walk import Block, ZeroHits, redraw
+from techrep.noise.walk import Block, Redrawn, ZeroHits
 
 # Z(c) is tabulated for small c, out to a tail below the tables' 32-bit resolution. Larger counts are drawn directly.
 MAX_TABULATED_COUNT = 256
@@ -45,14 +46,14 @@ def bearscc_sampler(
     def sample(rng: np.random.Generator) -> csr_array:
         def draw(block: Block) -> np.ndarray:
             values = np.empty_like(block.observed)
-            of_cell = batches[block.first_cell :][: len(block.starts) - 1]
+            of_cell = batches[block.cells]
             borders = [0, *(np.flatnonzero(np.diff(of_cell)) + 1), len(of_cell)]
             for first, last in zip(borders, borders[1:], strict=False):  # noqa: RUF007
                 run = slice(block.starts[first], block.starts[last])
-                _draw(block.genes[run], block.observed[run], values[run], *tables[of_cell[first]], new_key(rng), rng)
+                _draw(block.genes[run], block.observed[run], values[run], *tables[of_cell[first]], new_key(rng))
             return values
 
-        return redraw(counts, hits, batches, 1.0, draw, rng)
+        return whole(Redrawn(counts, hits, batches, 1.0, draw, rng))
 
     return sample
 
@@ -114,7 +115,6 @@ def _draw(
     recovered: np.ndarray,
     lines: np.ndarray,
     key: np.uint64,
-    rng: np.random.Generator,
 ) -> None:
     one, length = np.uint64(1), np.uint64(len(observed))
     # Each choice is a selection between values that are already computed, which keeps these loops free of branches.
@@ -125,6 +125,7 @@ def _draw(
         kept = (random_bits(key, length + entry) >> np.uint64(32)) < (survives if count else recovers)
         values[entry] = (count if count else hidden) * np.uint64(kept)
     tabulated = np.uint64(len(mixture_starts) - 1)
+    seed_direct_draws(key)
     for entry in range(length):
         level = np.uint64(np.uint32(values[entry]))
         if level < tabulated:
@@ -133,5 +134,5 @@ def _draw(
             values[entry] = draw_alias(mixtures, first, mixture_starts[level + one] - first, bits)
         else:
             log2_level = np.log2(level)
-            wide = rng.random() < lines[2] * log2_level + lines[3]
-            values[entry] = draw_one(level, 4.0 ** (lines[0] * log2_level + lines[1]) * wide, rng)
+            wide = np.random.random() < lines[2] * log2_level + lines[3]
+            values[entry] = draw_one(level, 4.0 ** (lines[0] * log2_level + lines[1]) * wide)

@@ -13,6 +13,7 @@ from numba import njit
 from scipy.sparse import csr_array
 
 from techrep.kernels.dispersion import gene_spread
+from techrep.kernels.lowrank import thinning
 from techrep.noise.amplification import AMPLIFIED_FANO, reads_per_molecule
 from techrep.noise.groups import Groups, fit_groups
 from techrep.noise.profiles import fit_profiles, prior_reach
@@ -76,10 +77,10 @@ def fit_calibrated(
     )
     drawn, offsets = groups.draw(structure, rng)
 
-    def blocks(terms: np.ndarray) -> Iterator[tuple[slice, _Block]]:
+    def blocks(terms: np.ndarray, step: int = 1) -> Iterator[tuple[slice, _Block]]:
         """Observed, expected and average counts, dense, and the technical terms, for a few cells at a time."""
         height, loadings = max(_BLOCK_VALUES // max(n_genes, 1), 1), structure.loadings.T * structure.share
-        for first in range(0, n_cells, height):
+        for first in range(0, n_cells, height * step):
             cells = slice(first, first + height)
             expected, average = offsets[cells] @ loadings, profiles[drawn[cells]]
             _to_counts(expected, average, structure.depth[cells])
@@ -89,7 +90,7 @@ def fit_calibrated(
     inflation = n_cells / max(n_cells - 1 - structure.positions.shape[1], 1)
     for _ in range(AMPLIFICATION_ROUNDS if amplified.any() else 1):
         terms, moments = noise.technical_terms(batches), np.zeros((5, n_genes))
-        for _, block in blocks(terms):
+        for _, block in blocks(terms, thinning(n_cells)):
             _add_moments(*block, inflation, moments)
         bursts, spread = _nonnegative_fit(*moments)
         correction, amplification = ones.copy(), np.array(noise.amplification)

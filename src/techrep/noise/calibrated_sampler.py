@@ -10,7 +10,7 @@ from techrep.kernels.simd import LANES, aligned, dot, on_stack
 from techrep.noise.calibrated import MAX_SHIFT, CalibratedNoise, shifted, trust_in_count, variance_ratio
 from techrep.noise.negative_binomial import BATCH, MAX_COUNT, draw_counts, hazard_per_count
 from techrep.noise.randomness import new_key, random_bits
-from techrep.noise.walk import Block, ZeroHits, redraw
+from techrep.noise.walk import Block, Redrawn, ZeroHits
 
 # Past this many hits per cell, visiting all of a gene's zeros is cheaper than drawing which.
 VISIT_ALL_ABOVE = 0.7
@@ -19,8 +19,8 @@ _WIDE = 2 * LANES
 
 def calibrated_sampler(
     noise: CalibratedNoise, batches: np.ndarray, counts: csr_array
-) -> Callable[[np.random.Generator], csr_array]:
-    """Prepare to draw replicates of `counts`.
+) -> Callable[[np.random.Generator], Redrawn]:
+    """Prepare to draw replicates of `counts`. A cell's counts do not depend on which cells are drawn with it.
 
     Zeros are hit at the highest rate that a cell of their group can have; `draw_counts` gives the excess hits back as
     zeros.
@@ -41,14 +41,14 @@ def calibrated_sampler(
     scaled = structure.loadings * structure.share[:, None]
     genes = _padded(np.column_stack([noise.bursts, noise.spread, ceiling, scaled]))
 
-    def sample(rng: np.random.Generator) -> csr_array:
+    def sample(rng: np.random.Generator) -> Redrawn:
         drawn, offsets = groups.draw(structure, rng)
-        offsets = _padded(np.pad(offsets, ((0, 0), (3, 0))))
+        offsets, key = _padded(np.pad(offsets, ((0, 0), (3, 0)))), new_key(rng)
 
         def draw(block: Block) -> np.ndarray:
-            return _draw(*block, cells, genes, profiles, always_above, drawn, offsets, new_key(rng), rng)
+            return _draw(*block, cells, genes, profiles, always_above, drawn, offsets, key)
 
-        return redraw(counts, hits, drawn, cell_rates, draw, rng)
+        return Redrawn(counts, hits, drawn, cell_rates, draw, rng)
 
     return sample
 
@@ -59,7 +59,7 @@ def _padded(rows: np.ndarray) -> np.ndarray:
 
 @njit(cache=True, error_model="numpy", fastmath={"contract"})
 def _draw(
-    first_cell: int,
+    of_row: np.ndarray,
     starts: np.ndarray,
     of_gene: np.ndarray,
     observed: np.ndarray,
@@ -70,18 +70,17 @@ def _draw(
     groups: np.ndarray,
     offsets: np.ndarray,
     key: np.uint64,
-    rng: np.random.Generator,
 ) -> np.ndarray:
     values = np.empty_like(observed)
     means, rates = carray(on_stack(BATCH), BATCH, np.float32), carray(on_stack(BATCH), BATCH, np.float32)
     bursts, spreads = carray(on_stack(BATCH), BATCH, np.float32), carray(on_stack(BATCH), BATCH, np.float32)
     levels, ratios = carray(on_stack(BATCH), BATCH, np.float32), carray(on_stack(BATCH), BATCH, np.float32)
     width = offsets.shape[1]
-    for row in range(len(starts) - 1):
-        cell, end = first_cell + row, np.int64(starts[row + 1])
+    for row, cell in enumerate(of_row):
+        start, end = np.int64(starts[row]), np.int64(starts[row + 1])
         depth, correction, fano, overdispersion, reads, rate = cells[cell]
         profile = profiles[groups[cell]]
-        for first in range(np.int64(starts[row]), end, BATCH):
+        for first in range(start, end, BATCH):
             batch = slice(first, min(first + BATCH, end))
             counts = observed[batch]
             for entry, gene in enumerate(of_gene[batch]):
@@ -99,10 +98,11 @@ def _draw(
                 ratios[entry] = variance_ratio(mean, trust, fano, overdispersion)
                 visited = (count > 0) | (rates[entry] > always_above)
                 rates[entry] = np.float32(np.inf) if visited else rate * rates[entry]
+            own_key = random_bits(random_bits(key, cell), first - start)
             if reads > 1:
-                _draw_reads(means, ratios, rates, fano, reads, values[batch], random_bits(key, first), rng)
+                _draw_reads(means, ratios, rates, fano, reads, values[batch], own_key)
             else:
-                draw_counts(means, ratios, rates, values[batch], random_bits(key, first), rng)
+                draw_counts(means, ratios, rates, values[batch], own_key)
     return values
 
 
@@ -115,18 +115,17 @@ def _draw_reads(
     reads: np.float32,
     values: np.ndarray,
     key: np.uint64,
-    rng: np.random.Generator,
 ) -> None:
     """Draw the molecules, and then their reads beyond the first. Together they keep the mean and the ratio."""
     more, which = carray(on_stack(BATCH), BATCH, np.int32), carray(on_stack(BATCH), BATCH, np.uint32)
     one, found = np.float32(1), 0
     for entry in range(len(values)):
         means[entry], ratios[entry] = means[entry] / reads, one + (ratios[entry] - fano) / reads
-    draw_counts(means, ratios, rates, values, key, rng)
+    draw_counts(means, ratios, rates, values, key)
     for entry, molecules in enumerate(values):
         means[found], which[found] = np.float32(molecules) * (reads - one), entry
         found += molecules > 0
     ratios[:found], rates[:found] = max(reads * (fano - reads) / (reads - one), one), np.inf
-    draw_counts(means, ratios, rates, more[:found], random_bits(key, BATCH), rng)
+    draw_counts(means, ratios, rates, more[:found], random_bits(key, BATCH))
     for at in range(found):
         values[which[at]] = min(np.int64(values[which[at]]) + more[at], MAX_COUNT)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
+from techrep.kernels.sparse import Rows
 from techrep.noise.bearscc import BearsccNoise
 from techrep.noise.bearscc_sampler import bearscc_sampler
 from techrep.noise.calibrated import CalibratedNoise, fit_calibrated
@@ -42,7 +43,7 @@ class NoiseModel:
     def kept_cells(self) -> list[str]:
         return [cell for cell in self.cells if cell not in self.dropped]
 
-    def sampler(self, counts: csr_array) -> Callable[[np.random.Generator], csr_array]:
+    def sampler(self, counts: csr_array) -> Callable[[np.random.Generator], Rows]:
         """Prepare to draw replicates of the kept cells' genes."""
         if noise := self.calibrated:
             if not noise.groups:

@@ -17,10 +17,16 @@ _EXHAUSTED = 1e-12
 
 
 @njit(cache=True)
-def draw_one(mean: float, variance: float, rng: np.random.Generator) -> int:
-    """One draw, at any size. It is Poisson where the variance does not exceed the mean."""
+def seed_direct_draws(key: np.uint64) -> None:
+    """Seed Numba's generator, which unlike a NumPy one can be done for each cell within a kernel."""
+    np.random.seed(np.uint32(key >> np.uint64(32)))
+
+
+@njit(cache=True)
+def draw_one(mean: float, variance: float) -> int:
+    """One direct draw, at any size. It is Poisson where the variance does not exceed the mean."""
     excess = variance / mean - 1
-    return min(rng.poisson(rng.gamma(mean / excess, excess) if excess > 1e-9 else mean), MAX_COUNT)
+    return min(np.random.poisson(np.random.gamma(mean / excess, excess) if excess > 1e-9 else mean), MAX_COUNT)
 
 
 @njit(cache=True, error_model="numpy", forceinline=True)
@@ -37,7 +43,6 @@ def draw_counts(
     hit_rates: np.ndarray,
     counts: np.ndarray,
     key: np.uint64,
-    rng: np.random.Generator,
 ) -> None:
     """Fill up to BATCH counts, given that each was hit by a Poisson process and would be 0 if it had not been.
 
@@ -59,7 +64,7 @@ def draw_counts(
         )
         growth[entry], decay[entry], which[entry] = means[entry] * inverse, one - inverse, entry
 
-    taken = 0
+    taken, is_seeded = 0, False
     while size:
         for entry in range(size):
             remaining, chance, passed = left[entry], mass[entry], np.float32(taken)
@@ -79,14 +84,16 @@ def draw_counts(
         for entry in places[:unfinished]:
             at = which[entry]
             mean = np.float64(means[at])
-            if taken == _STEPS and (mean > _LONGEST_WALK or (mean > _STEPS and mass[entry] == 0)):
-                # Too far to walk, or below float32's range: draw directly, given that the first steps were passed.
-                counts[at] = 0
-                while counts[at] < _STEPS:
-                    counts[at] = draw_one(mean, mean * ratios[at], rng)
-            elif taken > mean and mass[entry] < _EXHAUSTED:
-                # Rounding has left the sum of the masses a millionth short of the uniform number.
-                counts[at] = draw_one(mean, mean * ratios[at], rng)
+            # Too far to walk, or below float32's range.
+            is_far = taken == _STEPS and (mean > _LONGEST_WALK or (mean > _STEPS and mass[entry] == 0))
+            # Rounding can also leave the sum of the masses a millionth short of the uniform number.
+            if is_far or (taken > mean and mass[entry] < _EXHAUSTED):
+                if not is_seeded:
+                    seed_direct_draws(key)
+                    is_seeded = True
+                counts[at] = -1
+                while counts[at] < _STEPS * is_far:
+                    counts[at] = draw_one(mean, mean * ratios[at])
             else:
                 which[size], left[size], mass[size] = at, left[entry], mass[entry]
                 growth[size], decay[size] = growth[entry], decay[entry]

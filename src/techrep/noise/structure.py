@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from techrep.kernels.dispersion import gene_spread, most_variable
 from techrep.kernels.lowrank import CentredMatrix, principal_components
+from techrep.kernels.simd import log
 from techrep.kernels.sparse import cell_totals, compiled_parts, gene_sums, select_genes
 
 # With three more numbers, a gene's loadings fill the sampler's two vectors.
@@ -76,7 +77,7 @@ def fit_structure(counts: csr_array, fano: np.ndarray, rng: np.random.Generator)
     damped = select_genes(counts, chosen)
     damped.data = _damped(*compiled_parts(damped), depth, share[chosen], fano)
     residuals, cell_scale = _balanced_residuals(damped, depth, gene_sums(damped)[1] / depth.sum())
-    scores, singular_values = principal_components(residuals, MAX_RANK, rng, iterations=SUBSPACE_ITERATIONS)
+    scores, singular_values, _ = principal_components(residuals, MAX_RANK, rng, iterations=SUBSPACE_ITERATIONS)
     noise, strength, certainty = separate_from_noise(singular_values, n_cells, len(chosen))
     directions = scores[:, : len(strength)] / singular_values[: len(strength)]
 
@@ -133,13 +134,12 @@ def _inverse_root(mean_squares: np.ndarray) -> np.ndarray:
 
 
 def _gene_scale(counts: csr_array, depth: np.ndarray, share: np.ndarray, cell_scale: np.ndarray) -> np.ndarray:
-    squares = gene_sums(counts, cell_scale)[2]
-    cross = gene_sums(counts, cell_scale**2 * depth)[1]
+    _, cross, squares = gene_sums(counts, cell_scale**2 * depth, (cell_scale * depth) ** -2)
     return _inverse_root((squares - 2 * share * cross + share**2 * np.sum((cell_scale * depth) ** 2)) / len(depth))
 
 
 def _balanced_residuals(counts: csr_array, depth: np.ndarray, share: np.ndarray) -> tuple[CentredMatrix, np.ndarray]:
-    """Residuals about depth * share, scaled until every cell and gene has a mean square of 1.
+    """Residuals about depth * share, scaled in place until every cell and gene has a mean square of 1.
 
     Deep cells and noisy genes would otherwise pass the edge on their variance alone.
     """
@@ -149,10 +149,8 @@ def _balanced_residuals(counts: csr_array, depth: np.ndarray, share: np.ndarray)
         squares = _squares_beyond_zero(*compiled_parts(counts), depth, share, weights) + depth**2 * (weights @ share**2)
         cell_scale = _inverse_root(squares / len(share))
     gene_scale = _gene_scale(counts, depth, share, cell_scale)
-    scaled = csr_array(
-        (_scaled(*compiled_parts(counts), cell_scale, gene_scale), counts.indices, counts.indptr), counts.shape
-    )
-    return CentredMatrix(scaled, *_single((cell_scale * depth)[:, None], (gene_scale * share)[:, None])), cell_scale
+    _scale(*compiled_parts(counts), cell_scale, gene_scale)
+    return CentredMatrix(counts, *_single((cell_scale * depth)[:, None], (gene_scale * share)[:, None])), cell_scale
 
 
 @njit(cache=True, fastmath=True)
@@ -170,30 +168,31 @@ def _squares_beyond_zero(
 
 
 @njit(cache=True)
-def _scaled(
-    starts: np.ndarray, genes: np.ndarray, counts: np.ndarray, cell_scale: np.ndarray, gene_scale: np.ndarray
-) -> np.ndarray:
-    values = np.empty(len(counts), np.float32)
+def _scale(
+    starts: np.ndarray, genes: np.ndarray, values: np.ndarray, cell_scale: np.ndarray, gene_scale: np.ndarray
+) -> None:
     for cell, factor in enumerate(cell_scale):
         for entry in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
-            values[entry] = counts[entry] * (factor * gene_scale[genes[entry]])
-    return values
+            values[entry] *= factor * gene_scale[genes[entry]]
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, error_model="numpy")
 def _damped(
     starts: np.ndarray, genes: np.ndarray, counts: np.ndarray, depth: np.ndarray, share: np.ndarray, fano: np.ndarray
 ) -> np.ndarray:
-    """Counts on a scale that turns logarithmic above their gene's mean, or above one molecule.
+    """Overwrite the counts with float32 values that turn logarithmic above their gene's mean, or above one molecule.
 
     Bursts in a few cells would otherwise hide weak differences between many. Unlike the logarithm of normalised
     counts, this stays proportional to depth, both in rare genes and in abundant ones.
     """
-    values = np.empty(len(counts), np.float32)
+    values, bends, ratios = counts.view(np.float32), np.empty(len(share), np.float32), np.empty(len(share), np.float32)
     for cell, size in enumerate(depth):
-        for entry in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
-            bend = np.float32(fano[cell] + size * share[genes[entry]])
-            values[entry] = bend * np.log(np.float32(1) + np.float32(counts[entry]) / bend)
+        own = slice(starts[cell], starts[cell + 1])
+        own_counts, own_values = counts[own], values[own]
+        for entry, gene in enumerate(genes[own]):
+            bends[entry], ratios[entry] = fano[cell] + size * share[gene], own_counts[entry]
+        for entry in range(len(own_values)):
+            own_values[entry] = bends[entry] * log(np.float32(1) + ratios[entry] / bends[entry])
     return values
 
 

@@ -17,16 +17,16 @@ from scipy.sparse import csr_array
 from techrep.kernels.sparse import compiled_parts, from_parts
 from techrep.noise.randomness import alias_table, draw_alias, new_key, random_bits
 
-# A block's working arrays stay in the processor's cache. The size is part of what a seed means.
+# A block's working arrays stay in the processor's cache.
 BLOCK_ENTRIES = 2**17
 # The hits of this many blocks are drawn together, one profile at a time, while its table is in the cache.
 BLOCKS_HIT_TOGETHER = 16
 
 
 class Block(NamedTuple):
-    """The entries to draw again in some consecutive cells, laid out like a CSR matrix."""
+    """The entries to draw again in some cells, laid out like a CSR matrix."""
 
-    first_cell: int
+    cells: np.ndarray
     starts: np.ndarray
     genes: np.ndarray
     observed: np.ndarray
@@ -50,39 +50,46 @@ class ZeroHits:
         return cls(np.ascontiguousarray(bitmaps).view("<u8"), always.sum(axis=1), rates.sum(axis=1), tables)
 
 
-def redraw(
-    counts: csr_array,
-    hits: ZeroHits,
-    profile: np.ndarray,
-    rate: np.ndarray | float,
-    draw: Callable[[Block], np.ndarray],
-    rng: np.random.Generator,
-) -> csr_array:
-    """A new matrix, with `draw` applied to the non-zero counts, and the zeros hit at `rate` times the profile."""
-    n_cells, n_genes = counts.shape
-    n_hits = rng.poisson(rate * hits.totals[profile])
-    most_entries = np.minimum(np.diff(counts.indptr) + n_hits + hits.n_always[profile], n_genes)
-    room = np.concatenate([[0], np.cumsum(most_entries)])
-    borders = np.unique(np.append(np.searchsorted(room, np.arange(0, room[-1] + 1, BLOCK_ENTRIES)), n_cells))
-    profile, hit_starts = profile.astype(np.int64), np.empty(n_cells + 1, np.int64)
-    source = *compiled_parts(counts), hits.always, profile
-    row = np.zeros(n_genes, np.int32)
-    block_genes, block_counts = (
-        np.empty(BLOCK_ENTRIES + n_genes, np.uint32),
-        np.empty(BLOCK_ENTRIES + n_genes, np.int32),
-    )
-    # Pages that are never written take no memory, so the generous bound is free.
-    indptr = np.zeros(n_cells + 1, np.int64)
-    indices, data = np.empty(room[-1] + 1, np.int32), np.empty(room[-1] + 1, np.int32)
-    for number, (first, last) in enumerate(pairwise(borders.tolist())):
-        if not number % BLOCKS_HIT_TOGETHER:
-            cells = np.arange(first, borders[min(number + BLOCKS_HIT_TOGETHER, len(borders) - 1)])
-            hit_starts[first : cells[-1] + 2] = np.append(0, np.cumsum(n_hits[cells]))
-            hit = _hit_genes(hits.tables, n_genes, profile, cells, hit_starts, new_key(rng))
-        starts = _visit(*source, hit_starts, hit, first, last, row, block_genes, block_counts)
-        block = Block(first, starts, block_genes[: starts[-1]], block_counts[: starts[-1]])
-        _append_nonzero(first, starts, block.genes, draw(block), indptr, indices, data)
-    return from_parts(indptr, indices, data, n_genes)
+class Redrawn:
+    """A new matrix, with `draw` applied to the non-zero counts, and the zeros hit at `rate` times the profile.
+
+    Only the cells that are asked for are drawn, so a large replicate need never be held whole.
+    """
+
+    def __init__(
+        self,
+        counts: csr_array,
+        hits: ZeroHits,
+        profile: np.ndarray,
+        rate: np.ndarray | float,
+        draw: Callable[[Block], np.ndarray],
+        rng: np.random.Generator,
+    ) -> None:
+        self.shape: tuple[int, int] = counts.shape
+        self._parts, self._hits, self._profile, self._draw = compiled_parts(counts), hits, profile.astype(int), draw
+        self._n_hits, self._key = rng.poisson(rate * hits.totals[profile]), new_key(rng)
+        self._most_entries = np.minimum(np.diff(counts.indptr) + self._n_hits + hits.n_always[profile], self.shape[1])
+
+    def __getitem__(self, cells: np.ndarray) -> csr_array:
+        n_genes, profile = self.shape[1], self._profile
+        room = np.append(0, np.cumsum(self._most_entries[cells]))
+        borders = np.unique(np.append(np.searchsorted(room, np.arange(0, room[-1] + 1, BLOCK_ENTRIES)), len(cells)))
+        row = np.zeros(n_genes, np.int32)
+        genes, observed = np.empty(BLOCK_ENTRIES + n_genes, np.uint32), np.empty(BLOCK_ENTRIES + n_genes, np.int32)
+        # Pages that are never written take no memory, so the generous bound is free.
+        indptr = np.zeros(len(cells) + 1, np.int64)
+        indices, data = np.empty(room[-1] + 1, np.int32), np.empty(room[-1] + 1, np.int32)
+        for at in range(0, len(borders) - 1, BLOCKS_HIT_TOGETHER):
+            run = borders[at : at + BLOCKS_HIT_TOGETHER + 1].tolist()
+            together = cells[run[0] : run[-1]]
+            hit_starts = np.append(0, np.cumsum(self._n_hits[together]))
+            hit = _hit_genes(self._hits.tables, n_genes, profile, together, hit_starts, self._key)
+            for first, last in pairwise(run):
+                own, own_hits = cells[first:last], hit_starts[first - run[0] :]
+                starts = _visit(*self._parts, self._hits.always, profile, own, own_hits, hit, row, genes, observed)
+                block = Block(own, starts, genes[: starts[-1]], observed[: starts[-1]])
+                _append_nonzero(first, starts, block.genes, self._draw(block), indptr, indices, data)
+        return from_parts(indptr, indices, data, n_genes)
 
 
 @njit(inline="always")
@@ -94,11 +101,12 @@ def _mark(marks: np.ndarray, gene: np.uint64) -> None:
 def _hit_genes(
     tables: np.ndarray, n_genes: int, profile: np.ndarray, cells: np.ndarray, starts: np.ndarray, key: np.uint64
 ) -> np.ndarray:
-    genes, size = np.empty(starts[cells[-1] + 1], np.uint32), np.uint64(n_genes)
-    for cell in cells[np.argsort(profile[cells])]:
-        table_start = np.uint64(profile[cell]) * size
-        for hit in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
-            genes[hit] = draw_alias(tables, table_start, size, random_bits(key, hit))
+    genes, size = np.empty(starts[-1], np.uint32), np.uint64(n_genes)
+    for at in np.argsort(profile[cells]):
+        table_start, own_key = np.uint64(profile[cells[at]]) * size, random_bits(key, cells[at])
+        own = genes[starts[at] : starts[at + 1]]
+        for hit in range(np.uint64(len(own))):
+            own[hit] = draw_alias(tables, table_start, size, random_bits(own_key, hit))
     return genes
 
 
@@ -109,20 +117,19 @@ def _visit(
     data: np.ndarray,
     always: np.ndarray,
     profile: np.ndarray,
+    cells: np.ndarray,
     hit_starts: np.ndarray,
     hit: np.ndarray,
-    first: int,
-    last: int,
     row: np.ndarray,
     genes: np.ndarray,
     observed: np.ndarray,
 ) -> np.ndarray:
     """List each cell's entries in order of gene. A bitmap merges the sources, which spares a sort."""
-    starts = np.zeros(last - first + 1, np.uint64)
+    starts = np.zeros(len(cells) + 1, np.uint64)
     at = np.uint64(0)
-    for cell in range(first, last):
+    for number, cell in enumerate(cells):
         marks = always[profile[cell]].copy()
-        for gene in hit[hit_starts[cell] : hit_starts[cell + 1]]:
+        for gene in hit[hit_starts[number] : hit_starts[number + 1]]:
             _mark(marks, np.uint64(gene))
         for entry in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
             row[indices[entry]] = data[entry]
@@ -135,7 +142,7 @@ def _visit(
                 row[gene] = 0
                 at += np.uint64(1)
                 bits &= bits - np.uint64(1)
-        starts[cell - first + 1] = at
+        starts[number + 1] = at
     return starts
 
 

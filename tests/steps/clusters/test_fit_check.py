@@ -9,6 +9,7 @@ from scipy import sparse
 
 import techrep
 from techrep.generate import generate_cells
+from techrep.kernels.sparse import whole
 from techrep.report.clusters.noise_charts import fit_check
 from techrep.steps.clusters.fit_check import check_fit
 from techrep.steps.clusters.simulate import Simulator
@@ -20,8 +21,8 @@ class Blurred(Simulator):
 
     cells: np.ndarray
 
-    def counts(self, replicate, seed):
-        counts, rng = super().counts(replicate, seed), np.random.default_rng(replicate)
+    def rows(self, replicate, seed):
+        counts, rng = whole(super().rows(replicate, seed)), np.random.default_rng(replicate)
         if not replicate:
             return counts
         counts = counts.toarray()

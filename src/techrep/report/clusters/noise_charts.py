@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
-from techrep.kernels.sparse import gene_sums
+from techrep.kernels.sparse import gene_sums, some_rows
 from techrep.noise.bearscc import BearsccNoise
 from techrep.noise.model import NoiseModel
 from techrep.report.charts import Axis, Chart, Charts, Conclusion, Line, Mark, Numbers, Panel, Points, dot_size
@@ -18,6 +18,7 @@ from techrep.steps.clusters.result import Robustness
 from techrep.steps.clusters.simulate import Simulator
 
 SHOWN_BATCHES = 10
+COMPARED_CELLS = 10_000
 SHOWN_GENES = 1_000
 SHOWN_MARKERS = 3
 # A check passes if the typical dot is off by no more than this: a factor, or for zeros a share of the cells.
@@ -137,7 +138,9 @@ def alpha(model: NoiseModel) -> Chart:
 
 
 def simulated(model: NoiseModel, observed: AnnData, seed: int) -> Chart:
-    both = [gene_sums(Simulator(model, observed).counts(replicate, seed)) / observed.n_obs for replicate in (0, 1)]
+    cells = np.sort(np.random.default_rng(0).permutation(observed.n_obs)[:COMPARED_CELLS])
+    simulator = Simulator(model, observed)
+    both = [gene_sums(some_rows(simulator.rows(replicate, seed), cells)) / len(cells) for replicate in (0, 1)]
     means = np.array([sums[1] for sums in both])
     variances = np.array([sums[2] - sums[1] ** 2 for sums in both])
     zeros = np.array([1 - sums[0] for sums in both])

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from anndata import AnnData
-from scipy.sparse import csr_array, csr_matrix
+from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
 from techrep.clustering.blending import Blend
@@ -17,7 +17,7 @@ from techrep.clustering.parameters import ClusterSettings
 from techrep.clustering.registry import Clusterer, Task, clusterer_named
 from techrep.errors import InputError, option
 from techrep.io.cells.labels import IN_FULL, Labels
-from techrep.kernels.sparse import cell_totals
+from techrep.kernels.sparse import Rows, cell_totals
 from techrep.noise.randomness import Purpose, stream
 from techrep.runtime.progress import log, track
 from techrep.runtime.workers import count_workers, each_replicate
@@ -37,7 +37,7 @@ LEAST_BLENDED_CELLS = 2_500
 class ClusteringJob:
     """Call it with a replicate's number. `template` gives the cells and genes that every matrix has."""
 
-    counts_of: Callable[[int], csr_array]
+    counts_of: Callable[[int], Rows]
     template: AnnData
     settings: ClusterSettings
     seed: int
@@ -113,7 +113,7 @@ class ClusteringJob:
 
 
 def plan_clustering(
-    counts_of: Callable[[int], csr_array],
+    counts_of: Callable[[int], Rows],
     template: AnnData,
     origin: dict[str, Any],
     settings: ClusterSettings,
@@ -151,7 +151,7 @@ def plan_in_memory(simulator: Simulator, settings: ClusterSettings, computing: C
             f"{settings.name} drops cells with fewer than {least:,} counts. Fit the model with "
             f"{option('min_counts', least)}, or with {option('min_counts', 0)} to keep them all."
         )
-    counts_of = partial(simulator.counts, seed=computing.seed)
+    counts_of = partial(simulator.rows, seed=computing.seed)
     job = plan_clustering(counts_of, simulator.observed, model_record(simulator.model), settings, computing)
     n_cells, is_calibrated = simulator.observed.n_obs, simulator.model.calibrated is not None
     # The paper's two kinds of noise stay as it has them, and Harmony's correction differs in all cells at once.

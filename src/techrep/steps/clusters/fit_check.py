@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from techrep.errors import first_few
-from techrep.kernels.sparse import cell_totals, gene_sums, select_genes
+from techrep.kernels.sparse import cell_totals, gene_sums, select_genes, some_rows
 from techrep.steps.clusters.simulate import Simulator
 
 # Only clear markers serve. The clusters were fitted to the observed noise, so a weak one fades in a real replicate too.
@@ -24,6 +24,7 @@ TOLERANCE = 0.3
 # Replicates are drawn until they hold this many cells in all.
 ENOUGH_CELLS = 6_000
 MOST_REPLICATES = 4
+MOST_CELLS = 1_000  # of one cluster
 
 
 class _Pooled(NamedTuple):
@@ -42,8 +43,10 @@ def check_fit(simulator: Simulator, clusters: np.ndarray | pd.Series, seed: int 
     if simulator.model.noise == "genes":
         return _outcome(None, "Not checked: gene sampling does not imitate a second measurement.", [])
     codes, names = pd.factorize(clusters, sort=True, use_na_sentinel=False)
-    counts, sizes = csr_array(simulator.counts(0, seed)), np.bincount(codes)
-    observed = _pool(counts, codes, None)
+    shuffled = pd.Series(codes).sample(frac=1, random_state=0)
+    cells = np.sort(shuffled.groupby(shuffled).head(MOST_CELLS).index)
+    codes = codes[cells]
+    observed, sizes = _pool(some_rows(simulator.rows(0, seed), cells), codes, None), np.bincount(codes)
     checked = np.flatnonzero((sizes >= LEAST_CELLS) & pd.notna(names)).tolist()
     markers = {cluster: _markers(observed, sizes, cluster) for cluster in checked}
     markers = {cluster: genes for cluster, genes in markers.items() if len(genes) >= LEAST_MARKERS}
@@ -52,7 +55,7 @@ def check_fit(simulator: Simulator, clusters: np.ndarray | pd.Series, seed: int 
 
     genes = np.unique(np.concatenate(list(markers.values())))
     replicates = range(1, min(-(-ENOUGH_CELLS // len(codes)), MOST_REPLICATES) + 1)
-    pools = [_pool(simulator.counts(replicate, seed), codes, genes) for replicate in replicates]
+    pools = [_pool(some_rows(simulator.rows(replicate, seed), cells), codes, genes) for replicate in replicates]
     simulated = _Pooled(*(np.mean(part, axis=0) for part in zip(*pools, strict=True)))
     rows = []
     for cluster, own in markers.items():

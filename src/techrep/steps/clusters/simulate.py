@@ -14,6 +14,7 @@ from scipy.sparse import csr_array, csr_matrix
 from techrep.io.cells.model import model_bytes
 from techrep.io.cells.replicates import replicate_files, write_replicate
 from techrep.io.result_folder import ResultFolder
+from techrep.kernels.sparse import Rows, whole
 from techrep.noise.model import NoiseModel
 from techrep.noise.randomness import Purpose, stream
 from techrep.runtime.progress import track
@@ -33,11 +34,14 @@ class Simulator:
     observed: AnnData
 
     @cached_property
-    def _sample(self) -> Callable[[np.random.Generator], csr_array]:
+    def _sample(self) -> Callable[[np.random.Generator], Rows]:
         return self.model.sampler(self.observed.X)
 
-    def counts(self, replicate: int, seed: int) -> csr_array:
+    def rows(self, replicate: int, seed: int) -> Rows:
         return self._sample(stream(seed, Purpose.SIMULATE, replicate)) if replicate else self.observed.X
+
+    def counts(self, replicate: int, seed: int) -> csr_array:
+        return whole(self.rows(replicate, seed))
 
     def annotated(self, replicate: int, seed: int) -> AnnData:
         counts = csr_matrix(self.counts(replicate, seed), copy=replicate == 0)
