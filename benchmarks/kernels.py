@@ -2,7 +2,7 @@
 
     python -m benchmarks.kernels [PART ...]
 
-It needs the package kmedoids.
+It needs the packages faiss-cpu and kmedoids.
 """
 
 import time

@@ -1,76 +1,106 @@
 """Each cell's nearest cells: exact in small data, and from the nearest few of many k-means lists in large data."""
 
-import faiss
-import numpy as np
-from numba import njit
-from numba.cpython.unsafe.numbers import trailing_zeros
+from collections.abc import Iterable
 
-from techrep.kernels.simd import LANES, lanes_below
+import numpy as np
+from numba import carray, njit
+from numba.cpython.unsafe.numbers import trailing_zeros
+from scipy.sparse import csr_array
+
+from techrep.kernels.simd import LANES, add_scaled, aligned, insert_in_order, lanes_below, on_stack
 
 MAX_EXACT_CELLS = 8_000
 CELLS_PER_LIST = 250
 LISTS_SEARCHED = 8
-# A block of distances this size stays in the processor's cache.
-_BLOCK_VALUES = 2**16
+TRAINING_CELLS_PER_LIST = 40
+TRAINING_ROUNDS = 5
+# The distances from this many points to this many others stay in the processor's registers.
+_ASKERS, _MEMBERS = 4, 2 * LANES
+_TILE = _ASKERS * _MEMBERS
 _FAR = np.float32(1e30)
 _NO_NEIGHBOUR = np.int64(_FAR.view(np.int32)) << 32 | 0xFFFFFFFF
+_Searches = Iterable[tuple[np.ndarray, np.ndarray]]
 
 
 def nearest_neighbours(points: np.ndarray, n_neighbours: int, rng: np.random.Generator) -> np.ndarray:
-    """For each point, its nearest points by Euclidean distance, itself included; -1 where too few were found.
-
-    Each list meets all the points that search it in a few matrix products, which is faster than faiss's own search.
-    """
+    """For each point, its nearest points by Euclidean distance, itself included; -1 where too few were found."""
     points = np.ascontiguousarray(points, np.float32)
+    return _nearest(points, points, n_neighbours, _by_lists(points, rng) if len(points) > MAX_EXACT_CELLS else None)
+
+
+def _nearest(points: np.ndarray, others: np.ndarray, wanted: int, searches: _Searches | None = None) -> np.ndarray:
+    """`searches` pair some of the points with the others to compare them to. By default all meet all."""
     # A key is a squared distance's bits above a point's number, so that keys sort as the distances do.
-    keys = np.full((len(points), min(n_neighbours, len(points))), _NO_NEIGHBOUR)
-    # A row of `asking` times one of `listed` is their squared distance.
-    squares, ones = (points**2).sum(axis=1), np.ones(len(points), np.float32)
-    asking, listed = np.column_stack([points, squares, ones]), np.column_stack([-2 * points, ones, squares])
-    for askers, members in _searches(points, rng):
-        # Whole vectors of columns. The spare ones are further than any point.
-        columns = np.zeros((listed.shape[1], len(members) + -len(members) % LANES), np.float32)
-        columns[-1] = 2 * _FAR
-        columns[:, : len(members)] = listed[members].T
-        height = max(_BLOCK_VALUES // max(len(members), 1), 64)
-        for first in range(0, len(askers), height):
-            rows = askers[first : first + height]
-            _keep_nearest(asking[rows] @ columns, rows, members, keys)
-    return keys.astype(np.int32)
+    wanted = min(wanted, len(others))
+    keys = aligned(np.broadcast_to(_NO_NEIGHBOUR, (len(points), wanted + -wanted % LANES)), np.int64)
+    squares = np.einsum("ij,ij->i", points, points)
+    for askers, members in searches or [(np.arange(len(points)), np.arange(len(others)))]:
+        listed = others[members]
+        # The spare places of the last tile are further than any point.
+        tiles = np.zeros((len(members) + -len(members) % _MEMBERS, others.shape[1] + 1), np.float32)
+        tiles[:, -1] = 2 * _FAR
+        tiles[: len(members), :-1], tiles[: len(members), -1] = -2 * listed, np.einsum("ij,ij->i", listed, listed)
+        tiles = aligned(tiles.reshape(-1, _MEMBERS, tiles.shape[1]).transpose(0, 2, 1))
+        _keep_nearest(points, squares, askers, tiles.ravel(), members, keys, wanted - 1)
+    return keys[:, :wanted].astype(np.int32)
 
 
-def _searches(points: np.ndarray, rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Pairs of the points that search a list, and its members. Every point searches its own list first."""
-    if len(points) <= MAX_EXACT_CELLS:
-        return [(np.arange(len(points)),) * 2]
-    n_lists, seed = len(points) // CELLS_PER_LIST, int(rng.integers(2**31))
-    kmeans = faiss.Kmeans(points.shape[1], n_lists, niter=5, max_points_per_centroid=40, seed=seed)
-    kmeans.train(points)
-    nearest = kmeans.index.search(points, LISTS_SEARCHED)[1]
+def _by_lists(points: np.ndarray, rng: np.random.Generator) -> _Searches:
+    """Every point searches its own list first, which leaves few of the other lists' members near enough to insert."""
+    n_lists = len(points) // CELLS_PER_LIST
+    training = points[rng.permutation(len(points))[: n_lists * TRAINING_CELLS_PER_LIST]]
+    centres = training[:n_lists].copy()
+    for _ in range(TRAINING_ROUNDS):
+        own = _nearest(training, centres, 1)[:, 0]
+        members = csr_array((np.ones(len(own)), (own, np.arange(len(own)))), (n_lists, len(own)))
+        sizes = members.sum(axis=1)[:, None]
+        np.divide(members @ training, sizes, out=centres, where=sizes > 0)
+    nearest = _nearest(points, centres, LISTS_SEARCHED)
 
     def by_list(lists: np.ndarray) -> list[np.ndarray]:
         flat = lists.ravel().astype(np.min_scalar_type(n_lists))
         borders = np.cumsum(np.bincount(flat, minlength=n_lists))[:-1]
         return np.split(np.argsort(flat, kind="stable") // lists.shape[1], borders)
 
-    members = by_list(nearest[:, :1])
-    return [*zip(members, members, strict=True), *zip(by_list(nearest[:, 1:]), members, strict=True)]
+    own_lists = by_list(nearest[:, :1])
+    return [*zip(own_lists, own_lists, strict=True), *zip(by_list(nearest[:, 1:]), own_lists, strict=True)]
 
 
 @njit(cache=True)
-def _keep_nearest(block: np.ndarray, askers: np.ndarray, members: np.ndarray, keys: np.ndarray) -> None:
+def _keep_nearest(
+    points: np.ndarray,
+    squares: np.ndarray,
+    askers: np.ndarray,
+    tiles: np.ndarray,
+    members: np.ndarray,
+    keys: np.ndarray,
+    last: int,
+) -> None:
     """Insert the members that are nearer than an asker's furthest neighbour so far, keeping its keys in order."""
-    width, last = np.uint64(keys.shape[1]), keys.shape[1] - 1
-    for row, asker in enumerate(askers):
-        for first in range(0, len(members), LANES):
-            furthest = np.int32(keys[asker, last] >> 32).view(np.float32)
-            nearer = lanes_below(block, row * block.shape[1] + first, furthest)
-            while nearer:
-                column = np.uint64(first + trailing_zeros(nearer))
-                nearer &= nearer - 1
-                key = np.maximum(np.int64(np.float32(block[row, column]).view(np.int32)), 0) << 32 | members[column]
-                # Without a branch: where the key goes cannot be predicted.
-                before = 0
-                for place in range(width):
-                    held = keys[asker, place]
-                    keys[asker, place], before = min(held, max(before, key)), held
+    n_axes, width = points.shape[1], keys.shape[1]
+    # A squared distance, less the asker's own square.
+    partial, asking = carray(on_stack(_TILE), _TILE, np.float32), np.ones((n_axes + 1, _ASKERS), np.float32)
+    for first_asker in range(0, len(askers), _ASKERS):
+        own = askers[first_asker : first_asker + _ASKERS]
+        for row, asker in enumerate(own):
+            for axis in range(n_axes):
+                asking[axis, row] = points[asker, axis]
+        for first in range(0, len(members), _MEMBERS):
+            for place in range(_TILE):
+                partial[place] = 0
+            for axis in range(np.uint64(n_axes + 1)):
+                at = first * (n_axes + 1) + np.int64(axis) * _MEMBERS
+                for row in range(_ASKERS):
+                    for lane in range(0, _MEMBERS, LANES):
+                        add_scaled(partial, row * _MEMBERS + lane, tiles, at + lane, asking[axis, row])
+            for row in range(len(own)):
+                asker, at = np.uint64(own[row]), row * _MEMBERS
+                limit = np.int32(keys[asker, np.uint64(last)] >> 32).view(np.float32) - squares[asker]
+                nearer = lanes_below(partial, at, limit) | lanes_below(partial, at + LANES, limit) << LANES
+                while nearer:
+                    column = trailing_zeros(nearer)
+                    nearer &= nearer - 1
+                    distance = np.float32(partial[np.uint64(at + column)] + squares[asker])
+                    key = np.maximum(np.int64(distance.view(np.int32)), 0) << 32 | members[np.uint64(first + column)]
+                    for place in range(0, width, LANES):
+                        key = insert_in_order(keys, own[row] * width + place, key)

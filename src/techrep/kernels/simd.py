@@ -1,4 +1,4 @@
-"""Vector operations for Numba kernels, on short runs of flat float32 arrays.
+"""Vector operations for Numba kernels, on short runs of flat arrays, float32 unless stated.
 
 Numba unrolls a loop this short and leaves it scalar, which is several times slower. These state the vectors outright,
 and the compiler maps them to whatever the processor has. None checks bounds.
@@ -19,9 +19,9 @@ _LN2 = float(np.log(2))
 _ROOT_HALF_BITS = int(np.float32(0.5**0.5).view(np.int32))
 
 
-def aligned(values: np.ndarray) -> np.ndarray:
-    """A float32 copy that starts on a cache line, so that no vector straddles two."""
-    room = np.empty(values.size + LANES, np.float32)
+def aligned(values: np.ndarray, kind: type = np.float32) -> np.ndarray:
+    """A copy that starts on a cache line, so that no vector straddles two."""
+    room: np.ndarray = np.empty(values.size + LANES, kind)
     copy = room[-room.ctypes.data // room.itemsize % LANES :][: values.size].reshape(values.shape)
     copy[...] = values
     return copy
@@ -40,13 +40,13 @@ def on_stack(_: Any, length: Any) -> Any:
     return types.voidptr(length), generate
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, array: Any, offset: Any, vector: Any = _VECTOR) -> Any:
     first = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(first, [offset]), _VECTOR.as_pointer())
+    return builder.bitcast(builder.gep(first, [offset]), vector.as_pointer())
 
 
 def _in_every_lane(builder: Any, value: Any) -> Any:
-    first_lane = builder.insert_element(_VECTOR(None), value, ir.IntType(32)(0))
+    first_lane = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, ir.IntType(32)(0))
     return builder.shuffle_vector(first_lane, first_lane, ir.VectorType(ir.IntType(32), LANES)(None))
 
 
@@ -60,6 +60,29 @@ def lanes_below(_: Any, values: Any, at: Any, limit: Any) -> Any:
         return builder.zext(builder.bitcast(below, ir.IntType(LANES)), ir.IntType(64))
 
     return types.int64(values, types.intp, types.float32), generate
+
+
+@intrinsic
+def insert_in_order(_: Any, keys: Any, at: Any, key: Any) -> Any:
+    """Insert a key into the rising int64 keys[at:][:LANES], and return the largest, for which there is no room."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def least(first: Any, second: Any) -> Any:
+            return builder.select(builder.icmp_signed("<", first, second), first, second)
+
+        def most(first: Any, second: Any) -> Any:
+            return builder.select(builder.icmp_signed("<", first, second), second, first)
+
+        key = arguments[2]
+        address = _address(
+            context, builder, signature.args[0], arguments[0], arguments[1], ir.VectorType(key.type, LANES)
+        )
+        held, new = builder.load(address, align=8), _in_every_lane(builder, key)
+        before = builder.shuffle_vector(held, new, ir.VectorType(ir.IntType(32), LANES)([LANES, *range(LANES - 1)]))
+        builder.store(least(held, most(before, new)), address, align=8)
+        return most(builder.extract_element(held, ir.IntType(32)(LANES - 1)), key)
+
+    return types.int64(keys, types.intp, types.int64), generate
 
 
 @intrinsic

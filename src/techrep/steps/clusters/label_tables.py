@@ -16,7 +16,7 @@ from techrep.io.output import already_there, check_writable, protect_inputs
 from techrep.runtime.provenance import versions
 from techrep.steps.clusters.clusterer import describe
 
-LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "igraph", "faiss-cpu", "harmonypy")
+LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "igraph", "harmonypy")
 
 
 def compact(labels: np.ndarray) -> np.ndarray:
