@@ -1,6 +1,7 @@
 """The user's object comes back whole, and no annotation costs the result."""
 
 import anndata
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -36,6 +37,22 @@ def test_from_python(rich, tmp_path):
     rich.obs_names = [f" {name}" for name in rich.obs_names]
     techrep.robustness(rich, replicates=2, threads=1, outdir=tmp_path)
     assert_whole(anndata.read_h5ad(tmp_path / "result.h5ad"), rich)
+
+
+def test_the_matrices_of_one_file_are_copied_as_stored_unless_damaged(rich, command, files, caplog):
+    rich.layers["dense"], rich.layers["by_gene"], rich.layers["cut"] = rich.X.toarray(), rich.X.tocsc(), rich.X.copy()
+    rich.write_h5ad("a.h5ad", compression="gzip")
+    with h5py.File("a.h5ad", "a") as file:
+        del file["layers/cut/indptr"]
+    command("run a.h5ad --replicates 2 --threads 1 --outdir out")
+    result = anndata.read_h5ad(files / "out" / "result.h5ad")
+    assert_whole(result, rich)
+    for matrix in (result.X, result.raw.X, result.layers["dense"], result.layers["by_gene"]):
+        assert (sparse.csr_matrix(matrix) != rich.X).nnz == 0
+    assert "cut" not in result.layers
+    assert "Left out 'layers/cut'" in caplog.text
+    with h5py.File(files / "out" / "result.h5ad") as file:
+        assert {file[name].compression for name in ("X/data", "raw/X/data", "layers/dense")} == {"gzip"}
 
 
 def test_from_several_files_with_a_table_that_repeats_a_column(rich, command, files, caplog):

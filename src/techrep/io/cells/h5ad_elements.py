@@ -53,6 +53,15 @@ def matrix_shape(matrix: Any) -> tuple[int, ...]:
     return tuple(map(int, matrix.attrs.get("shape", matrix.attrs.get("h5sparse_shape")) if in_file else matrix.shape))
 
 
+def is_plain_matrix(node: Any, shape: tuple[int, int]) -> bool:
+    """Whether this is a matrix as today's anndata writes one, whose values lie in the file itself."""
+    parts = [node.get(name) for name in ("data", "indices", "indptr")] if isinstance(node, h5py.Group) else [node]
+    if not all(isinstance(part, h5py.Dataset) and not (part.is_virtual or part.external) for part in parts):
+        return False
+    declared_bytes(node)
+    return _encoding(node) in ("array", "csr_matrix", "csc_matrix") and matrix_shape(node) == shape
+
+
 def read_element(node: Any, notes: list[str]) -> Any:
     """Any element. Of a table or a mapping, the members that can be read."""
     if isinstance(node, h5py.Group) and "_index" in node.attrs:

@@ -26,12 +26,17 @@ class _DeferringFile(io.FileIO):
         return 0 if self.failure else super().truncate(size)
 
 
-def write_h5ad(adata: anndata.AnnData, path: Path) -> None:
+def write_h5ad(adata: anndata.AnnData, path: Path, copied: dict[str, Path] | None = None) -> None:
+    """`copied` are elements to take from other h5ad files, which then never pass through memory whole."""
     with _DeferringFile(path, "w+") as stream:
         with h5py.File(stream, "w") as file, anndata.settings.override(allow_write_nullable_strings=True):
             anndata.io.write_elem(file, "/", adata)
             if adata.raw is None:
                 # Older readers do not know how an absent element is stored.
                 file.pop("raw", None)
+            for name, source in (copied or {}).items():
+                file.pop(name, None)
+                with h5py.File(source, "r") as other:
+                    other.copy(other[name], file, name, expand_soft=True, expand_external=True)
         if stream.failure:
             raise stream.failure

@@ -16,7 +16,14 @@ from scipy import sparse
 
 from techrep.errors import InputError, first_few
 from techrep.io.cells.choice import best_counts
-from techrep.io.cells.h5ad_elements import declared_bytes, matrix_shape, optional, read_element, read_frame
+from techrep.io.cells.h5ad_elements import (
+    declared_bytes,
+    is_plain_matrix,
+    matrix_shape,
+    optional,
+    read_element,
+    read_frame,
+)
 from techrep.io.cells.options import ReadOptions
 from techrep.io.cells.source_counts import SourceCounts, named
 from techrep.io.cells.sources import refuse_other_format
@@ -54,28 +61,42 @@ def read_hdf5(path: Path, options: ReadOptions) -> SourceCounts:
         return best_counts({"X": groups[0]}, lambda _: _read_cell_ranger(groups[0], path), options, path)
 
 
-def read_whole_h5ad(path: Path | str, *, matrices: bool = True) -> AnnData:
+def read_whole_h5ad(path: Path, *, matrices: bool = True, left: dict[str, Path] | None = None) -> AnnData:
     """All of an h5ad, with its names and values as they are. What cannot be read is left out, under a warning.
 
-    Without `matrices` it has only obs, var, obsm and uns, and nothing is logged.
+    Without `matrices` it has only obs, var, obsm and uns, and nothing is logged. Given `left`, the matrices that
+    `write_h5ad` can copy from file to file are not read, but entered there.
     """
     notes: list[str] = []
-    with _open(Path(path)) as file:
+    with _open(path) as file:
         if "obs" not in file or "var" not in file:
             raise InputError(f"{path}: this HDF5 file is not h5ad. It has {first_few(file)}.")
         adata = AnnData(obs=read_frame(file["obs"], notes), var=read_frame(file["var"], notes))
+
+        def is_left(name: str, n_genes: int) -> bool:
+            if left is None or not is_plain_matrix(file[name], (adata.n_obs, n_genes)):
+                return False
+            left[name] = path
+            return True
+
         for slot in ("obsm", "uns"):
             _fill(getattr(adata, slot), file, slot, notes)
         if not matrices:
             return adata
         with optional("X", notes):
-            adata.X = read_element(file["X"], notes) if "X" in file else None
-        for slot in ("layers", "varm", "obsp", "varp"):
+            adata.X = read_element(file["X"], notes) if "X" in file and not is_left("/X", adata.n_vars) else None
+        for name in layers if isinstance(layers := file.get("layers"), h5py.Group) else ():
+            with optional(f"layers/{name}", notes):
+                if not is_left(f"/layers/{name}", adata.n_vars):
+                    adata.layers[name] = read_element(layers[name], notes)
+        for slot in ("varm", "obsp", "varp"):
             _fill(getattr(adata, slot), file, slot, notes)
-        for prefix in ("raw/", "raw."):
+        for prefix in ("/raw/", "/raw."):
             with optional("raw", notes):
                 if f"{prefix}X" in file:
-                    raw = AnnData(read_element(file[f"{prefix}X"], notes), var=read_frame(file[f"{prefix}var"], notes))
+                    raw = AnnData(obs=adata.obs[[]], var=read_frame(file[f"{prefix}var"], notes))
+                    stays = prefix == "/raw/" and is_left("/raw/X", raw.n_vars)
+                    raw.X = sparse.csr_matrix(raw.shape) if stays else read_element(file[f"{prefix}X"], notes)
                     _fill(raw.varm, file, f"{prefix}varm", notes)
                     adata.raw = raw
     for note in notes:

@@ -61,7 +61,8 @@ def _take_users_look(scores: pd.DataFrame, clusters: pd.DataFrame, result: Check
 
 def write_annotated(data: Dataset, result: Check, folder: Path) -> None:
     """The input as it came, with the columns that other tables gave it, and the results."""
-    whole = data.whole()
+    left: dict[str, Path] = {}
+    whole = data.whole(left=left)
     adata = storable(whole, ANNOTATED_FILE)
     added = by_cell(data.adata.obs.loc[:, ~data.adata.obs.columns.isin(whole.obs.columns)], adata)
     from_table = by_cell(data.adata.obs[list(data.replaced_columns)], adata).add_suffix("_from_table")
@@ -69,4 +70,4 @@ def write_annotated(data: Dataset, result: Check, folder: Path) -> None:
     annotate(adata, result)
     adata = storable(adata, ANNOTATED_FILE)
     adata.strings_to_categoricals()
-    write_h5ad(adata, folder / ANNOTATED_FILE)
+    write_h5ad(adata, folder / ANNOTATED_FILE, left)

@@ -38,15 +38,19 @@ class Dataset:
     files: tuple[Path, ...] = ()
     replaced_columns: dict[str, pd.Series] = field(default_factory=dict)  # of obs, as they were before a cell table
 
-    def whole(self, *, matrices: bool = True) -> AnnData:
-        """The input with its layers, embeddings and own annotations. Formats that have none give just the counts."""
+    def whole(self, *, matrices: bool = True, left: dict[str, Path] | None = None) -> AnnData:
+        """The input with its layers, embeddings and own annotations. Formats that have none give just the counts.
+
+        The options are those of `read_whole_h5ad`.
+        """
         if isinstance(self.origin, AnnData):
             return self.origin.to_memory() if self.origin.isbacked and matrices else self.origin
         files = count_files(self.origin)
         if not all(file.suffix.lower() == ".h5ad" for file in files):
             return self._as_read()
-        if len(parts := [read_whole_h5ad(file, matrices=matrices) for file in files]) == 1:
-            return parts[0]
+        if len(files) == 1:
+            return read_whole_h5ad(files[0], matrices=matrices, left=left)
+        parts = [read_whole_h5ad(file, matrices=matrices) for file in files]
         if sum(part.n_obs for part in parts) != self.adata.n_obs:
             return self._as_read()
         joined = anndata.concat(parts, join="outer", merge="same", uns_merge="same", index_unique="-", pairwise=True)
