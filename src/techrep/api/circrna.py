@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from techrep.errors import InputError
+from techrep.errors import check_type
 from techrep.io.result_folder import ResultFolder
 from techrep.report.circrna.content import CONTENT
 from techrep.report.circrna.workbook import WORKBOOK_FILE, write_workbook
@@ -81,11 +81,9 @@ def glmm_de(
     """
     host_counts = [host_counts] if isinstance(host_counts, pd.DataFrame) else host_counts
     groups = grouped(locals(), *_GROUPS, apart=("samples", "counts", "sheet"))
-    if not isinstance(counts, Mapping | None):
-        raise InputError(f"counts must be a dict with a table for each tool, not a {type(counts).__name__}.")
+    check_type("counts", counts, Mapping | None, "a dict with a table for each tool")
     for label, table in {"samples": samples, **({} if sheet is None else {"sheet": sheet}), **(counts or {})}.items():
-        if not isinstance(table, pd.DataFrame | str | PathLike):
-            raise InputError(f"{label} must be a DataFrame or a path, not a {type(table).__name__}.")
+        check_type(label, table, pd.DataFrame | str | PathLike, "a DataFrame or a path")
     return run_study(samples, counts or {}, sheet, *groups)
 
 

@@ -283,5 +283,5 @@ def test_every_reading_option_is_a_keyword_and_is_checked():
     assert {name: one.default for name, one in keywords.items()} == asdict(ReadOptions())
     with pytest.raises(InputError, match="round= must be true or false"):
         read_counts("x.tsv", round="no")
-    with pytest.raises(InputError, match="not a DataFrame"):
+    with pytest.raises(InputError, match="file or folder, not DataFrame"):
         read_counts(pd.DataFrame())

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from anndata import AnnData
 from scipy import sparse
 
-from techrep.errors import InputError, first_few, option
+from techrep.errors import InputError, check_type, first_few, option
 from techrep.io.cells import features, hdf5
 from techrep.io.cells.companions import MATRIX
 from techrep.io.cells.droplets import without_empty_droplets, without_namesakes
@@ -69,8 +69,8 @@ def read_counts(
     """
     [options] = grouped(locals(), ReadOptions, apart=["path"])
     paths = list(path) if isinstance(path, Sequence) and not isinstance(path, str) else [path]
-    if others := [given for given in paths if not isinstance(given, str | PathLike)]:
-        raise InputError(f"read_counts takes paths of files or folders, not a {type(others[0]).__name__}.")
+    for given in paths:
+        check_type("path", given, str | PathLike, "the path of a file or folder")
     return read_files(list(map(Path, paths)), options)
 
 
@@ -83,8 +83,7 @@ def as_counts(
     adata: AnnData, options: ReadOptions = _DEFAULTS, source: str = "the AnnData", cell_ids: Collection[str] = ()
 ) -> AnnData:
     """What `read_counts` would give for this AnnData, which stays unchanged. The two may share their arrays."""
-    if not isinstance(adata, AnnData):
-        raise InputError(f"Counts must be an AnnData, not a {type(adata).__name__}.")
+    check_type("Counts", adata, AnnData, "an AnnData")
     counts = hdf5.from_anndata(adata, options, source)
     features.refuse_transposed(counts, cell_ids)
     counts = counts if options.keep_empty else without_empty_droplets(counts, cell_ids)

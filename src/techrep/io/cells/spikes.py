@@ -119,10 +119,7 @@ def _spike_keys(ids: pd.Index, what: str) -> pd.Index:
 def _checked_amounts(amounts: pd.Series | None) -> pd.Series:
     if amounts is None:
         return pd.Series([], index=pd.Index([], dtype=object), dtype=float)
-    if not isinstance(amounts, pd.Series):
-        raise InputError(
-            f"Spike-in amounts must be a pandas Series of molecules by id, not a {type(amounts).__name__}."
-        )
+    check_type("Spike-in amounts", amounts, pd.Series, "a pandas Series of molecules by id")
     molecules = to_numbers(amounts, "The spike-in amounts")
     if (faulty := (molecules < 0) | np.isinf(molecules)).any():
         raise InputError(f"The amount of the spike-in {first_few(amounts.index[faulty])} is negative or infinite.")
