@@ -10,12 +10,13 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.circrna.speed import circrna_designs, circrna_fits, circrna_peers, circrna_runs, circrna_starts
-from benchmarks.clusters.scaling import starts, steps
+from benchmarks.clusters.scaling import largest, starts, steps
 from benchmarks.clusters.speed import bluster, grouping, million, peers, profile, samplers, zeisel
+from benchmarks.features import features
 from benchmarks.measuring import TECHREP, measure, named_parts
 
 if __name__ == "__main__":
-    robustness = samplers, starts, zeisel, steps, peers, bluster, profile, million, grouping
+    robustness = samplers, starts, zeisel, steps, peers, bluster, profile, million, grouping, largest, features
     parts = named_parts(*robustness, circrna_starts, circrna_fits, circrna_designs, circrna_peers, circrna_runs)
     with tempfile.TemporaryDirectory() as scratch:
         measure(*TECHREP, "demo", "--outdir", scratch)  # so that no part pays for compiling

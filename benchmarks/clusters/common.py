@@ -4,18 +4,25 @@ import tempfile
 from pathlib import Path
 
 import anndata
+import h5py
 import numpy as np
+import pandas as pd
 from anndata import AnnData
+from numba import njit
+from scipy.sparse import csr_matrix
 
 import techrep
 from benchmarks.measuring import DATA
 from techrep.generate import generate_cells
 from techrep.io.cells.annotations import annotate_cells
 from techrep.io.cells.spikes import read_spike_amounts
+from techrep.noise.negative_binomial import BATCH, draw_counts
+from techrep.noise.randomness import new_key, random_bits
 
 CELLS = DATA / "cells"
 CACHE = Path(tempfile.gettempdir()) / "techrep-benchmarks"
 ATLAS_CELLS = 100_000
+DISPERSION = 0.1
 
 
 def real(name: str) -> AnnData:
@@ -38,6 +45,10 @@ def atlas(n_cells: int) -> Path:
     if path.exists():
         return path
     CACHE.mkdir(exist_ok=True)
+    scratch = path.with_suffix(".partial.h5ad")
+    if n_cells > ATLAS_CELLS:
+        _write_more_cells(anndata.read_h5ad(atlas(ATLAS_CELLS)), n_cells, scratch)
+        return scratch.rename(path)
     if n_cells < ATLAS_CELLS:
         adata = anndata.read_h5ad(atlas(ATLAS_CELLS))[:n_cells].copy()
     else:
@@ -45,9 +56,37 @@ def atlas(n_cells: int) -> Path:
             (np.array([25, 18, 14, 10, 9, 8, 6, 4, 3, 1.5, 1, 0.5]) * n_cells / 100).astype(int),
             genes=15_000,
             depth=2_000,
+            dispersion=DISPERSION,
             marker_share=0.02,
             parents=[None, 0, None, 2, None, 4, None, None, 7, None, None, None],
             fold_change=[5, 2.5, 5, 2.5, 5, 2.5, 5, 5, 2.5, 5, 5, 6],
         )
-    adata.write_h5ad(scratch := path.with_suffix(".partial.h5ad"))
+    adata.write_h5ad(scratch)
     return scratch.rename(path)
+
+
+def _write_more_cells(model: AnnData, n_cells: int, path: Path) -> None:
+    """New cells with the model's types and depths. `generate_cells` would need too much time and memory."""
+    rng, types, depths = np.random.default_rng(0), model.obs["type"].array, model.X.sum(axis=1).A1
+    sums = np.vstack([model.X[types == name].sum(axis=0).A1 for name in types.categories])
+    shares, like = sums / sums.sum(axis=1, keepdims=True), rng.integers(model.n_obs, size=n_cells)
+    obs = pd.DataFrame({"type": types[like]}, [f"cell_{cell + 1}" for cell in range(n_cells)])
+    AnnData(obs=obs, var=model.var).write_h5ad(path)
+    with h5py.File(path, "a") as file:
+        for cells in np.array_split(like, n_cells // 500):
+            means = (shares[types.codes[cells]] * depths[cells, None]).astype(np.float32)
+            counts = csr_matrix(_negative_binomial(means.ravel(), new_key(rng)).reshape(means.shape))
+            if "X" in file:
+                anndata.io.sparse_dataset(file["X"]).append(counts)
+            else:
+                anndata.io.write_elem(file, "X", counts, dataset_kwargs={"chunks": (2**18,)})
+
+
+@njit
+def _negative_binomial(means, key):
+    counts, always = np.empty(len(means), np.int32), np.full(BATCH, np.inf, np.float32)
+    for first in range(0, len(means), BATCH):
+        some = means[first : first + BATCH]
+        ratios = np.float32(1) + np.float32(DISPERSION) * some
+        draw_counts(some, ratios, always, counts[first : first + BATCH], random_bits(key, first))
+    return counts

@@ -1,4 +1,4 @@
-"""Each step and the whole job, through Python, the command line and Nextflow, from 300 to 30,000 cells."""
+"""Each step and the whole job, through Python, the command line and Nextflow, from 300 cells to a million."""
 
 import filecmp
 import json
@@ -63,8 +63,22 @@ def steps(folder: Path) -> None:
     )
 
 
-def _through_nextflow(counts: Path, folder: Path) -> dict:
-    whole, tasks = pipeline(folder, "--counts", counts, "--replicates", REPLICATES)
+def largest(folder: Path) -> None:
+    """With the default 100 replicates. This needs 20 GB of memory, and 45 GB of disk."""
+    rows = []
+    for name, n_cells in (("run", 100_000), ("check", 1_000_000), ("run", 500_000)):
+        shutil.rmtree(folder)
+        folder.mkdir()
+        measured = measure(*step_commands(counts := atlas(n_cells), folder, 100)[name])
+        matrix = counts.stat().st_size / 1e9
+        rows.append({"command": name, "cells": f"{n_cells:,}", "": measured, "matrices": measured.gigabytes / matrix})
+    show("The command line, and its memory in multiples of the matrix", rows)
+    (folder / "run" / "result.h5ad").unlink()
+    show("The same 500,000 cells through Nextflow", [_through_nextflow(counts, folder, 100)])
+
+
+def _through_nextflow(counts: Path, folder: Path, replicates: int = REPLICATES) -> dict:
+    whole, tasks = pipeline(folder, "--counts", counts, "--replicates", replicates)
     equal, _, _ = filecmp.cmpfiles(folder / "run", folder / "out" / "robustness" / "dataset", TABLES, shallow=False)
     row = {step.Index: f"{step.seconds:.1f} s, {step.used:.1f} of {step.asked:.1f} GB" for step in tasks.itertuples()}
     return row | {"the whole job": whole, "tables equal to run's": "yes" if equal == TABLES else "NO"}
