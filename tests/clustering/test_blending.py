@@ -16,7 +16,7 @@ def test_draws_have_each_cells_own_place_and_noise_however_the_components_were_r
     rng = np.random.default_rng(0)
     places, noise = rng.normal(0, 5, (400, 6)), np.repeat([0.2, 1], 200)[:, None]
     rotations = ortho_group.rvs(6, 20, rng)
-    blend = Blend.of([((places + noise * rng.normal(size=places.shape)) @ one).astype(np.float32) for one in rotations])
+    blend = Blend.of(np.float32([(places + noise * rng.normal(size=places.shape)) @ one for one in rotations]))
     draws = np.array([blend.draw(rng) for _ in range(200)])
     assert np.corrcoef(pdist(draws.mean(axis=0)), pdist(places))[0, 1] > 0.998
     spread = draws.var(axis=0).reshape(2, -1).mean(axis=1)

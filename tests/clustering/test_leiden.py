@@ -18,7 +18,7 @@ from techrep.clustering.neighbours import nearest_neighbours
 from techrep.generate import generate_cells
 from techrep.kernels import lowrank
 from techrep.kernels.dispersion import gene_spread
-from techrep.kernels.sparse import cell_totals
+from techrep.kernels.sparse import cell_totals, whole
 
 
 def test_dispersions_equal_the_variance_of_scanpys_pearson_residuals(real):
@@ -120,6 +120,23 @@ def test_leiden_through_groups_keeps_a_rare_type_and_takes_identical_cells():
     labels = leiden.leiden(points, 15, [0.1], rng)[0]
     assert (labels[:, None] == labels[[0, 10_000, 20_000, -1]]).argmax(axis=1).tolist() == types.tolist()
     assert len(set(leiden.leiden(np.zeros((20_001, 1)), 15, [0.1], rng)[0])) == 1
+
+
+def test_a_large_replicate_is_drawn_in_parts_and_has_the_components_of_the_whole(real, monkeypatch):
+    monkeypatch.setattr(lowrank, "LEAST_SAMPLED_CELLS", 900)
+    adata = real("pbmc3k")
+    replicate = techrep.fit(adata).sampler(adata.X)(np.random.default_rng(0))
+    counts, asked, draw = whole(replicate), [], type(replicate).__getitem__
+    monkeypatch.setattr(type(replicate), "__getitem__", lambda self, cells: asked.append(cells) or draw(self, cells))
+    options = {"n_genes": 2000, "n_components": 10, "centre_depth": True}
+    in_parts, at_once = (embed(rows, None, np.random.default_rng(0), **options) for rows in (replicate, counts))
+    np.testing.assert_array_equal(in_parts, at_once)
+    assert sorted(np.concatenate(asked)) == list(range(adata.n_obs))
+    assert max(map(len, asked)) <= 1000
+
+    monkeypatch.undo()
+    of_all_cells = embed(counts, None, np.random.default_rng(0), **options)
+    assert (np.abs(np.corrcoef(in_parts[:, :3].T, of_all_cells[:, :3].T).diagonal(3)) > 0.95).all()
 
 
 def test_components_from_a_sample_of_the_cells_keep_a_rare_type(monkeypatch):

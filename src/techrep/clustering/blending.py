@@ -4,7 +4,6 @@ Each of those few has its own genes and components. Rotated onto one another, th
 it moves. A direction that differs between them averages out, and so counts as noise too.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,24 +14,24 @@ ALIGNMENT_ROUNDS = 2
 @dataclass(frozen=True)
 class Blend:
     centres: np.ndarray  # cells x components
-    moves: np.ndarray  # cells x replicates x components, about the centres
+    moves: np.ndarray  # replicates x cells x components, about the centres
 
     @classmethod
-    def of(cls, embeddings: Sequence[np.ndarray]) -> "Blend":
-        moves = np.zeros((len(embeddings[0]), len(embeddings), max(one.shape[1] for one in embeddings)), np.float32)
-        centres = np.pad(embeddings[0], ((0, 0), (0, moves.shape[2] - embeddings[0].shape[1])))
+    def of(cls, points: np.ndarray) -> "Blend":
+        """`points` are replicates x cells x components, and become the moves."""
+        centres = points[0].copy()
         for _ in range(ALIGNMENT_ROUNDS):
-            for at, points in enumerate(embeddings):
-                left, _, right = np.linalg.svd(points.T @ centres, full_matrices=False)
-                moves[:, at] = points @ (left @ right)
-            centres = moves.mean(axis=1)
-        moves -= centres[:, None]
-        return cls(centres, moves)
+            for replicate in points:
+                left, _, right = np.linalg.svd(replicate.T @ centres)
+                replicate[:] = replicate @ (left @ right)
+            centres = points.mean(axis=0)
+        points -= centres
+        return cls(centres, points)
 
     def draw(self, rng: np.random.Generator) -> np.ndarray:
         """Each cell gets a random sum of its own moves, which on average is as long as one of them."""
-        n_cells, n_moves, _ = self.moves.shape
+        n_moves, n_cells, _ = self.moves.shape
         weights = rng.standard_normal((n_cells, 1, n_moves), np.float32)
         weights -= weights.mean(axis=2, keepdims=True)
         weights *= np.float32(np.sqrt(1 - 1 / n_moves)) / np.linalg.norm(weights, axis=2, keepdims=True)
-        return self.centres + (weights @ self.moves)[:, 0]
+        return self.centres + (weights @ self.moves.transpose(1, 0, 2))[:, 0]

@@ -17,6 +17,7 @@ from techrep.clustering.parameters import ClusterSettings
 from techrep.clustering.registry import Clusterer, Task, clusterer_named
 from techrep.errors import InputError, option
 from techrep.io.cells.labels import IN_FULL, Labels
+from techrep.kernels.lowrank import thinning
 from techrep.kernels.sparse import Rows, cell_totals
 from techrep.noise.randomness import Purpose, stream
 from techrep.runtime.progress import log, track
@@ -84,13 +85,16 @@ class ClusteringJob:
     def _run_blended(self, replicates: Sequence[int]) -> Iterator[tuple[int, np.ndarray]]:
         """The first replicates are simulated whether or not they are asked for, so that no chunk depends on another."""
         wanted, first = set(replicates), range(1, self.settings.in_full + 1)
-        simulated, embeddings = sorted({*first, *(wanted & {0})}), {}
+        simulated = sorted({*first, *(wanted & {0})})
+        width = min(self.settings.components, *self.template.shape)
+        embeddings = np.zeros((len(first), self.template.n_obs, width), np.float32)
         for replicate, (points, labels) in each_replicate(partial(self._in_full, wanted), simulated, self.workers):
-            embeddings[replicate] = points
+            if replicate:
+                embeddings[replicate - 1, :, : points.shape[1]] = points
             if labels is not None:
                 yield replicate, labels
         with threadpool_limits(1):
-            blend = Blend.of([embeddings.pop(replicate) for replicate in first])
+            blend = Blend.of(embeddings)
         later = sorted(wanted - set(simulated))
         yield from each_replicate(partial(self._blended, blend), later, self.blending_workers)
 
@@ -119,12 +123,14 @@ def plan_clustering(
     settings: ClusterSettings,
     computing: Computing,
     available: Sequence[int] = SILHOUETTE_REPLICATES,
+    *,
+    in_parts: bool = False,
 ) -> ClusteringJob:
-    """Check everything that can be checked before the first replicate."""
+    """Check everything that can be checked before the first replicate. `in_parts` is as for `worker_bytes`."""
     need = float(BYTES_PER_COUNT * template.X.nnz)
     if clusterer := built_in(settings):
         check_size(clusterer, settings, template.n_obs)
-        need = max(need, clusterer.bytes_needed(settings, template.n_obs, template.X.nnz))
+        need = worker_bytes(clusterer, settings, template.n_obs, template.X.nnz, in_parts=in_parts)
     elif settings.command is not None:
         external.command_words(settings.command)
     # A function may not survive a fork or a pickle, and is free to use threads of its own.
@@ -152,13 +158,23 @@ def plan_in_memory(simulator: Simulator, settings: ClusterSettings, computing: C
             f"{option('min_counts', least)}, or with {option('min_counts', 0)} to keep them all."
         )
     counts_of = partial(simulator.rows, seed=computing.seed)
-    job = plan_clustering(counts_of, simulator.observed, model_record(simulator.model), settings, computing)
     n_cells, is_calibrated = simulator.observed.n_obs, simulator.model.calibrated is not None
+    origin = model_record(simulator.model)
+    job = plan_clustering(counts_of, simulator.observed, origin, settings, computing, in_parts=is_calibrated)
     # The paper's two kinds of noise stay as it has them, and Harmony's correction differs in all cells at once.
     if not (clusterer and can_blend(clusterer, n_cells) and is_calibrated and not settings.integrate):
         return job
     each = clusterer.bytes_needed(settings, n_cells, 0)
     return replace(job, blending_workers=count_workers(computing.threads, each, f"Clustering {n_cells:,} cells"))
+
+
+def worker_bytes(
+    clusterer: Clusterer, settings: ClusterSettings, n_cells: int, n_counts: int, *, in_parts: bool
+) -> float:
+    """Of a replicate that can be drawn `in_parts`, the components hold only their sample of the cells."""
+    if in_parts and "components" in clusterer.options and settings.normalise != "adjusted-cpm":
+        n_counts //= thinning(n_cells)
+    return max(BYTES_PER_COUNT * n_counts, clusterer.bytes_needed(settings, n_cells, n_counts))
 
 
 def can_blend(clusterer: Clusterer, n_cells: int) -> bool:
