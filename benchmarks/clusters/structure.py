@@ -1,6 +1,6 @@
 """Does the consensus find the structure that is there, and no other?
 
-    python -m benchmarks.clusters.structure [mixes] [nulls] [known] [shortcut]
+    python -m benchmarks.clusters.structure [mixes] [nulls] [known]
 
 Default settings, but 30 replicates. Alternatives choose k by the paper's rule, the highest score.
 """
@@ -10,9 +10,8 @@ from sklearn.metrics import adjusted_rand_score
 
 import techrep
 from benchmarks.clusters.alternatives import METHODS, evaluate
-from benchmarks.clusters.common import atlas, real
+from benchmarks.clusters.common import real
 from benchmarks.measuring import named_parts, show
-from techrep.clustering import embedding, leiden, neighbours
 from techrep.consensus.verdicts import mixing
 from techrep.generate import generate_cells
 from techrep.steps.clusters.aggregate import Robustness
@@ -85,24 +84,6 @@ def known() -> None:
     show("The consensus, and in brackets the best offered cut", rows)
 
 
-def shortcut() -> None:
-    """The sampled PCA, approximate neighbours and grouped Leiden of large data sets, against the full ones."""
-    adata = techrep.read_counts(atlas(40_000))
-    results = {"approximate": techrep.robustness(adata, replicates=20)}
-    neighbours.MAX_EXACT_CELLS = leiden.MAX_UNGROUPED_CELLS = adata.n_obs
-    embedding.MOST_THINNING = 1
-    results["full"] = techrep.robustness(adata, replicates=20)
-    rows = [
-        {
-            "steps": search,
-            "k": result.k,
-            "consensus against the types": adjusted_rand_score(adata.obs["type"], result.cell_scores["consensus"]),
-        }
-        for search, result in results.items()
-    ]
-    show("40,000 generated cells, 20 replicates", rows)
-
-
 if __name__ == "__main__":
-    for part in named_parts(mixes, nulls, known, shortcut):
+    for part in named_parts(mixes, nulls, known):
         part()

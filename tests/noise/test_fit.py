@@ -179,7 +179,7 @@ def test_released_models_open_whole(name, tmp_path):
             np.testing.assert_array_equal(again[array], released[array])
         old, new = (json.loads(each["header"].tobytes())["model"] for each in (released, again))
     if name == "v1/calibrated":
-        assert [new["calibrated"].pop(field) for field in model_file.ADDED_IN_2] == [None] * 3
+        assert [new["calibrated"].pop(field) for field in model_file.ADDED_IN_2] == [None] * 5
     assert json.dumps(new) == json.dumps(old)
     counts = techrep.read_counts(RELEASED / "v1" / "counts.tsv.gz")
     assert techrep.simulate(techrep.load_model(tmp_path / "again"), counts).shape == (40, 60)

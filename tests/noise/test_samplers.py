@@ -12,7 +12,7 @@ import techrep
 from techrep.kernels.sparse import whole
 from techrep.noise.bearscc import BearsccNoise, Line
 from techrep.noise.bearscc_sampler import bearscc_sampler
-from techrep.noise.calibrated import CalibratedNoise
+from techrep.noise.calibrated import MAX_SHIFT, CalibratedNoise
 from techrep.noise.calibrated_sampler import calibrated_sampler
 from techrep.noise.genes import gene_sampler
 from techrep.noise.groups import Groups
@@ -94,9 +94,8 @@ def calibrated(expected, technical, spread, rank, amplification=1):
     groups = Groups(np.zeros((2, rank)), np.zeros((2, 0, 0)), np.zeros((2, 0)), choices, chances)
     by_gene = np.float32([0]), np.float32([spread])
     profiles = np.float32([[share / 50], [share]])
-    return CalibratedNoise(
-        structure, (technical,), 0.0, *by_gene, chances[:, 0], groups, profiles, amplification * chances[:, 0]
-    )
+    prior = groups, profiles, np.float32([MAX_SHIFT]), chances[:, 0]
+    return CalibratedNoise(structure, (technical,), 0.0, *by_gene, chances[:, 0], *prior, amplification * chances[:, 0])
 
 
 @pytest.mark.parametrize("rank", [0, 5, 29])

@@ -59,3 +59,12 @@ def test_a_weak_gradient_is_found_again_as_often_as_in_a_real_replicate(strength
         values = (values - values.mean()).to_numpy()
         leading.append(np.linalg.eigh(values @ values.T)[1][:, -1])
     assert abs(leading[0] @ leading[2]) == pytest.approx(abs(leading[0] @ leading[1]), abs=0.12)
+
+
+def test_cells_of_unequal_biological_variance_keep_their_numbers_of_detected_genes():
+    rng = np.random.default_rng(2)
+    variances = np.repeat([0.2, 1.0], 150)[:, None]
+    levels = rng.lognormal(1, 1, 2_000) * rng.gamma(1 / variances, variances, (300, 2_000))
+    _, second, replicate = first_second_and_replicate(sparse.csr_matrix(rng.poisson(levels)))
+    for cells in (slice(150), slice(150, None)):
+        assert replicate[cells].nnz == pytest.approx(second[cells].nnz, rel=0.02)

@@ -1,8 +1,8 @@
 """The calibrated noise model: infer each count's true level, then measure it again.
 
 The prior of a level has the mean that the cell's group and its offset there give, and a biological variance of
-bursts * mean + spread * mean**2. The posterior mean moves from there towards the observed count, by the biological
-share of the total variance. With Poisson noise this is exactly the gamma-Poisson posterior.
+variability * (bursts * mean + spread * mean**2). The posterior mean moves from there towards the observed count, by the
+biological share of the total variance. With Poisson noise this is exactly the gamma-Poisson posterior.
 """
 
 from collections.abc import Iterator, Sequence
@@ -26,6 +26,11 @@ MAX_SHARED_OVERDISPERSION = 0.01
 ABUNDANT_COUNT = 20
 # An offset moves a level from its group's by at most this share, so a gene that is off in a group stays off.
 MAX_SHIFT = 0.95
+# Most genes move far less. A limit of this many of their own SDs spares the sampler many visits to zeros.
+SHIFT_SDS = 4
+# Before their counts are seen, cells' biological variances differ by about this share.
+VARIABILITY_SD = 0.5
+LEAST_VARIABILITY = 0.1
 # The genes' variances and the cells' amplification depend on each other, and are fitted in turn.
 AMPLIFICATION_ROUNDS = 2
 _BLOCK_VALUES = 2**20
@@ -43,6 +48,8 @@ class CalibratedNoise:
     # A model of format 1 lacks the rest, which cannot be had without the counts.
     groups: Groups | None
     profiles: np.ndarray | None  # groups x genes: the share of a cell's depth
+    shift_limits: np.ndarray | None  # by gene: the share by which an offset can move its level
+    variability: np.ndarray | None  # each cell's factor on the biological variance
     amplification: np.ndarray | None  # each cell's reads per molecule; 1 for UMIs
 
     def technical_terms(self, batches: np.ndarray) -> np.ndarray:
@@ -70,20 +77,22 @@ def fit_calibrated(
     groups = fit_groups(structure, readout, rng)
     shared = 0.0 if sampling_only else _shared_overdispersion(counts, structure, fano.mean())
     profiles = fit_profiles(counts, structure, groups, fano)
+    drawn, offsets = groups.draw(structure, rng)
+    limits, slopes = _shift_limits(structure, offsets), structure.slopes
     amplified = fano >= AMPLIFIED_FANO
     none, ones = np.zeros(n_genes, np.float32), np.ones(n_cells, np.float32)
+    prior = groups, profiles, limits, ones
     noise = CalibratedNoise(
-        structure, tuple(technical), shared, none, none, ones, groups, profiles, np.where(amplified, fano / 2, ones)
+        structure, tuple(technical), shared, none, none, ones, *prior, np.where(amplified, fano / 2, ones)
     )
-    drawn, offsets = groups.draw(structure, rng)
 
     def blocks(terms: np.ndarray, step: int = 1) -> Iterator[tuple[slice, _Block]]:
         """Observed, expected and average counts, dense, and the technical terms, for a few cells at a time."""
-        height, loadings = max(_BLOCK_VALUES // max(n_genes, 1), 1), structure.loadings.T * structure.share
+        height = max(_BLOCK_VALUES // max(n_genes, 1), 1)
         for first in range(0, n_cells, height * step):
             cells = slice(first, first + height)
-            expected, average = offsets[cells] @ loadings, profiles[drawn[cells]]
-            _to_counts(expected, average, structure.depth[cells])
+            expected, average = offsets[cells] @ slopes.T, profiles[drawn[cells]]
+            _to_counts(expected, average, limits, structure.depth[cells])
             yield cells, (counts[cells].toarray(), expected, average, terms[cells])
 
     # Each component takes up a share of the noise, as a regressor would.
@@ -93,25 +102,30 @@ def fit_calibrated(
         for _, block in blocks(terms, thinning(n_cells)):
             _add_moments(*block, inflation, moments)
         bursts, spread = _nonnegative_fit(*moments)
-        correction, amplification = ones.copy(), np.array(noise.amplification)
+        correction, variability, amplification = ones.copy(), ones.copy(), np.array(noise.amplification)
         for cells, block in blocks(terms):
-            _match_cells(*block, bursts, spread, correction[cells], amplification[cells])
-        noise = replace(noise, bursts=bursts, spread=spread, depth_correction=correction, amplification=amplification)
+            # In reads, the amplification is what differs between cells.
+            variability[cells] = np.where(amplified[cells], 1, _variability(*block, bursts, spread, inflation))
+            _match_cells(*block, bursts, spread, variability[cells], correction[cells], amplification[cells])
+        noise = replace(noise, bursts=bursts, spread=spread, depth_correction=correction)
+        noise = replace(noise, variability=variability, amplification=amplification)
     return noise
 
 
 @njit(inline="always")
-def shifted(level: float, shift: float) -> float:
-    limit = np.float32(MAX_SHIFT) * level
-    return level + np.minimum(np.maximum(shift, -limit), limit)
+def shifted(level: float, along_slopes: float, limit: float) -> float:
+    """A cell's level, from its group's and from its offset times the gene's slopes."""
+    return level + np.minimum(np.maximum(along_slopes * np.sqrt(level), -limit * level), limit * level)
 
 
 @njit(inline="always")
 def trust_in_count(
-    count: float, expected: float, average: float, bursts: float, spread: float, fano: float, overdispersion: float
+    count: float, expected: float, average: float, biological: float, fano: float, overdispersion: float
 ) -> float:
-    """The biological share of a count's variance. An outlier is taken as real, the more so the further out it is."""
-    biological = bursts + spread * expected
+    """The biological share of a count's variance. An outlier is taken as real, the more so the further out it is.
+
+    `biological` is the prior's variance over its mean.
+    """
     reach = prior_reach(expected, average, fano)
     explained = reach / max(count - expected, reach)
     return max(biological / (biological + fano + overdispersion * expected), np.float32(1) - explained * explained)
@@ -121,6 +135,11 @@ def trust_in_count(
 def variance_ratio(mean: float, trust: float, fano: float, overdispersion: float) -> np.float32:
     """A new count's variance over its mean. Doubt about the level adds `trust` times the technical variance."""
     return (np.float32(1) + trust) * (fano + overdispersion * mean)
+
+
+def _shift_limits(structure: Structure, offsets: np.ndarray) -> np.ndarray:
+    variances = (structure.loadings @ (offsets.T @ offsets / len(offsets)) * structure.loadings).sum(axis=1)
+    return np.minimum(SHIFT_SDS * np.sqrt(np.maximum(variances, 0)), MAX_SHIFT).astype(np.float32)
 
 
 def _shared_overdispersion(counts: csr_array, structure: Structure, fano: float) -> float:
@@ -133,11 +152,11 @@ def _shared_overdispersion(counts: csr_array, structure: Structure, fano: float)
 
 
 @njit(cache=True, fastmath=True)
-def _to_counts(shifts: np.ndarray, levels: np.ndarray, depth: np.ndarray) -> None:
+def _to_counts(shifts: np.ndarray, levels: np.ndarray, limits: np.ndarray, depth: np.ndarray) -> None:
     for cell, total in enumerate(depth):
         shift, level = shifts[cell], levels[cell]
         for gene in range(len(level)):
-            shift[gene] = total * shifted(level[gene], shift[gene])
+            shift[gene] = total * shifted(level[gene], shift[gene], limits[gene])
             level[gene] *= total
 
 
@@ -181,6 +200,35 @@ def _nonnegative_fit(
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
+def _variability(
+    observed: np.ndarray,
+    expected: np.ndarray,
+    averages: np.ndarray,
+    terms: np.ndarray,
+    bursts: np.ndarray,
+    spread: np.ndarray,
+    inflation: float,
+) -> np.ndarray:
+    """Each cell's biological variance over that of most cells. It stays near 1 where few counts show it."""
+    factors, one, two = np.empty(len(terms), np.float32), np.float32(1), np.float32(2)
+    for cell in range(len(terms)):
+        counts, means, centres = observed[cell], expected[cell], averages[cell]
+        fano, overdispersion = terms[cell, 0], terms[cell, 1]
+        score = information = np.float32(0)
+        for gene in range(len(bursts)):
+            m = means[gene]
+            residual = min(np.float32(counts[gene]) - m, prior_reach(m, centres[gene], fano))
+            biological = bursts[gene] + spread[gene] * m
+            ratio = biological + fano + overdispersion * m
+            # The biological variance, over the variance of a squared residual.
+            weight = biological / (ratio * (one + two * m * ratio))
+            score += weight * (np.float32(inflation) * residual * residual - m * ratio)
+            information += weight * biological * m
+        factors[cell] = np.maximum(1 + score / (information + VARIABILITY_SD**-2), LEAST_VARIABILITY)
+    return factors
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
 def _match_cells(
     observed: np.ndarray,
     expected: np.ndarray,
@@ -188,6 +236,7 @@ def _match_cells(
     terms: np.ndarray,
     bursts: np.ndarray,
     spread: np.ndarray,
+    variability: np.ndarray,
     correction: np.ndarray,
     amplification: np.ndarray,
 ) -> None:
@@ -199,7 +248,8 @@ def _match_cells(
         depth = total = np.float32(0)
         for gene in range(len(bursts)):
             count, m = np.float32(counts[gene]), means[gene]
-            trusts[gene] = trust_in_count(count, m, centres[gene], bursts[gene], spread[gene], fano, overdispersion)
+            biological = variability[cell] * (bursts[gene] + spread[gene] * m)
+            trusts[gene] = trust_in_count(count, m, centres[gene], biological, fano, overdispersion)
             posterior[gene] = m + trusts[gene] * (count - m)
             depth += count
             total += posterior[gene]

@@ -7,7 +7,7 @@ from numba import carray, njit
 from scipy.sparse import csr_array
 
 from techrep.kernels.simd import LANES, aligned, dot, on_stack
-from techrep.noise.calibrated import MAX_SHIFT, CalibratedNoise, shifted, trust_in_count, variance_ratio
+from techrep.noise.calibrated import CalibratedNoise, shifted, trust_in_count, variance_ratio
 from techrep.noise.negative_binomial import BATCH, MAX_COUNT, draw_counts, hazard_per_count
 from techrep.noise.randomness import new_key, random_bits
 from techrep.noise.walk import Block, Redrawn, ZeroHits
@@ -27,19 +27,18 @@ def calibrated_sampler(
     """
     structure, groups, profiles = noise.structure, noise.groups, noise.profiles
     assert groups and profiles is not None and noise.amplification is not None
+    assert noise.shift_limits is not None and noise.variability is not None
     terms = noise.technical_terms(batches)
     hazards = np.array([hazard_per_count(np.float32(technical.fano)) for technical in noise.technical])
     per_count = np.where(noise.amplification > 1, 1 / noise.amplification, hazards[batches])
     cell_rates = structure.depth * noise.depth_correction * per_count
     always_above = np.float32(VISIT_ALL_ABOVE / cell_rates.mean())
-    ceiling = np.where(structure.loadings.any(axis=1), np.float32(1 + MAX_SHIFT), np.float32(1))
+    ceiling = 1 + noise.shift_limits
     hits = ZeroHits.of(profiles * ceiling, profiles * ceiling > always_above)
-    cells = np.column_stack([structure.depth, noise.depth_correction, terms, noise.amplification, cell_rates]).astype(
-        np.float32
-    )
+    by_cell = structure.depth, noise.depth_correction, noise.variability, terms, noise.amplification, cell_rates
+    cells = np.column_stack(by_cell).astype(np.float32)
     # All that the kernel needs of a gene lies in one or two cache lines. A cell's row has zeros under the first terms.
-    scaled = structure.loadings * structure.share[:, None]
-    genes = _padded(np.column_stack([noise.bursts, noise.spread, ceiling, scaled]))
+    genes = _padded(np.column_stack([noise.bursts, noise.spread, ceiling, structure.slopes]))
 
     def sample(rng: np.random.Generator) -> Redrawn:
         drawn, offsets = groups.draw(structure, rng)
@@ -78,7 +77,7 @@ def _draw(
     width = offsets.shape[1]
     for row, cell in enumerate(of_row):
         start, end = np.int64(starts[row]), np.int64(starts[row + 1])
-        depth, correction, fano, overdispersion, reads, rate = cells[cell]
+        depth, correction, variability, fano, overdispersion, reads, rate = cells[cell]
         profile = profiles[groups[cell]]
         for first in range(start, end, BATCH):
             batch = slice(first, min(first + BATCH, end))
@@ -89,15 +88,16 @@ def _draw(
                 else:
                     means[entry] = dot(offsets, cell * width, genes, np.int64(gene) * width, LANES)
                 bursts[entry], spreads[entry] = genes[gene, 0], genes[gene, 1]
-                levels[entry], rates[entry] = profile[gene], profile[gene] * genes[gene, 2]
+                levels[entry], rates[entry] = profile[gene], genes[gene, 2]
             for entry in range(len(counts)):
-                expected = depth * shifted(levels[entry], means[entry])
-                count, average = np.float32(counts[entry]), depth * levels[entry]
-                trust = trust_in_count(count, expected, average, bursts[entry], spreads[entry], fano, overdispersion)
+                level, ceiling = levels[entry], rates[entry]
+                expected = depth * shifted(level, means[entry], ceiling - np.float32(1))
+                count, biological = np.float32(counts[entry]), variability * (bursts[entry] + spreads[entry] * expected)
+                trust = trust_in_count(count, expected, depth * level, biological, fano, overdispersion)
                 means[entry] = mean = correction * (expected + trust * (count - expected))
                 ratios[entry] = variance_ratio(mean, trust, fano, overdispersion)
-                visited = (count > 0) | (rates[entry] > always_above)
-                rates[entry] = np.float32(np.inf) if visited else rate * rates[entry]
+                visited = (count > 0) | (level * ceiling > always_above)
+                rates[entry] = np.float32(np.inf) if visited else rate * level * ceiling
             own_key = random_bits(random_bits(key, cell), first - start)
             if reads > 1:
                 _draw_reads(means, ratios, rates, fano, reads, values[batch], own_key)

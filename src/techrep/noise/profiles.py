@@ -3,7 +3,9 @@
 import numpy as np
 from numba import njit
 from scipy.sparse import csr_array
+from scipy.spatial.distance import pdist, squareform
 
+from techrep.kernels.lowrank import thinning
 from techrep.kernels.sparse import compiled_parts
 from techrep.noise.groups import Groups
 from techrep.noise.structure import Structure
@@ -15,6 +17,13 @@ LOWEST_LEVEL = 0.002
 CLEAR_SES = 3
 # The linear model's differences between groups are good to about this share of their size.
 LINEAR_ERROR = 1.0
+# The linear model cannot tell a low level from none, so it is followed only down to this share of the gene's mean.
+LOWEST_LINEAR = 0.2
+# It errs alike in like groups, so it is scaled to the counts of about this many of a group's neighbours.
+NEIGHBOURS = 2
+PSEUDO_COUNT = 0.3
+# In large data, a sample of the cells sets the limits for outliers, except in groups smaller than this.
+LEAST_SAMPLED_GROUP = 200
 
 
 @njit(inline="always")
@@ -32,21 +41,27 @@ def fit_profiles(counts: csr_array, structure: Structure, groups: Groups, fano: 
     """Groups x genes: the share of a cell's depth.
 
     The noise in a pooled profile would be common to the group's cells in every replicate, like a real difference. So
-    each profile moves from the linear model's towards the pooled one only as far as the gene departs from that model.
+    each profile moves from the one that the linear model and its neighbours predict towards the pooled one, only as far
+    as the gene departs from that prediction.
     """
     depth, share, members = structure.depth.astype(float), structure.share.astype(float), groups.membership().T
-    cells = *compiled_parts(counts), groups.choices, groups.chances, structure.depth, fano
-    pooled_depth = np.maximum(members @ depth, 1e-6)[:, None]
+    is_small = members.sum(axis=1) < LEAST_SAMPLED_GROUP
+    sampled = is_small[groups.choices[:, 0]] | (np.arange(len(depth)) % thinning(len(depth)) == 0)
     # The second pass cuts back the counts that the first shows to be outliers: replicates keep those in their cells.
-    pooled = np.ones((len(pooled_depth), len(share)))
-    for _ in range(2):
-        sums, squares = _pool(*cells, pooled)
+    pooled = np.ones((len(is_small), len(share)))
+    for used in (sampled, np.ones_like(sampled)):
+        chances = groups.chances * used[:, None]
+        sums, squares = _pool(*compiled_parts(counts), groups.choices, chances, structure.depth, fano, pooled)
+        pooled_depth = np.maximum(members @ (depth * used), 1e-6)[:, None]
         pooled = sums / pooled_depth
     degrees = max(len(depth) - len(pooled), 1)
     scatter = np.maximum(squares - (pooled * sums).sum(axis=0), 0) / degrees
     excess = np.maximum(scatter / np.maximum(members.sum(axis=1) @ pooled / len(depth), 1e-30) - fano.mean(), 0)
 
-    linear = share * np.maximum(1 + groups.centres @ structure.loadings.T, LOWEST_LEVEL)
+    linear = share * np.maximum(1 + groups.centres @ structure.loadings.T, LOWEST_LINEAR)
+    near = _nearness(groups.centres / structure.component_doubt * np.sqrt(structure.certainty))
+    pseudo_count = PSEUDO_COUNT * fano.mean()
+    linear *= (near @ sums + pseudo_count) / (near @ (pooled_depth * linear) + pseudo_count)
     level = (linear + pooled) / 2
     typical = (pooled * sums).sum(axis=0) / np.maximum(sums.sum(axis=0), 1e-30) + 1e-30
     noise = (fano.mean() + excess * np.minimum(level / typical, 1)) * level / pooled_depth + 1e-30
@@ -57,6 +72,15 @@ def fit_profiles(counts: csr_array, structure: Structure, groups: Groups, fano: 
     profiles = np.maximum(linear + weight * (pooled - linear), LOWEST_LEVEL * share)
     profiles *= sums.sum(axis=0) / np.maximum((profiles * pooled_depth).sum(axis=0), 1e-30)
     return profiles.astype(np.float32)
+
+
+def _nearness(centres: np.ndarray) -> np.ndarray:
+    """For each group, the weights of the others: 1 for its nearest few, and falling quickly beyond them."""
+    if len(centres) < 2:
+        return np.zeros((1, 1))
+    squares = squareform(pdist(centres, "sqeuclidean")) + np.diag(np.full(len(centres), np.inf))
+    reach = np.sort(squares, axis=1)[:, [min(NEIGHBOURS, len(centres) - 1) - 1]]
+    return np.minimum(np.exp(1.5 * (1 - squares / np.maximum(reach, 1e-30))), 1)
 
 
 @njit(cache=True, fastmath=True)

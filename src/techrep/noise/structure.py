@@ -34,6 +34,11 @@ class Structure:
     component_doubt: np.ndarray
 
     @property
+    def slopes(self) -> np.ndarray:
+        """The loadings of a gene's Pearson residual, which carry over to a group in which it has another level."""
+        return self.loadings * np.sqrt(self.share)[:, None]
+
+    @property
     def certainty(self) -> np.ndarray:
         """Each component's squared cosine with the truth, in falling order."""
         return 1 - self.component_doubt**2 * len(self.depth)

@@ -19,7 +19,7 @@ from techrep.runtime.resources import require_memory
 
 FORMAT = "techrep-model"
 FORMAT_VERSION = 2
-ADDED_IN_2 = ("groups", "profiles", "amplification")
+ADDED_IN_2 = ("groups", "profiles", "shift_limits", "variability", "amplification")
 
 
 def model_bytes(model: NoiseModel) -> bytes:
