@@ -15,7 +15,7 @@ from pathlib import Path
 import anndata
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import io, sparse
 
 from benchmarks.measuring import DATA
 from techrep.io.cells.counts import read_counts, write_counts
@@ -43,6 +43,10 @@ def random_labels():
 def pandas_matrix(path):
     chunks = pd.read_csv(path, sep="\t", index_col=0, chunksize=2000)
     return sparse.vstack([sparse.csr_matrix(chunk.to_numpy()) for chunk in chunks]).T.tocsr()
+
+
+def scipy_market(path):
+    return io.mmread(path).T.tocsr()
 
 
 def pandas_labels(path):
@@ -75,14 +79,17 @@ def main(folder):
         write_counts(random_counts(30_000, 20_000, 0.07), text, "tsv")
     if not h5ad.exists():
         write_counts(random_counts(100_000, 20_000, 0.075), h5ad, "h5ad")
+    if not (market := folder / "market" / "matrix.mtx.gz").exists():
+        write_counts(random_counts(20_000, 20_000, 0.075), market.parent, "mtx")
     cases = [
         ("Read Zeisel, 4,057 x 3,005, gzipped text", ZEISEL, read_counts, pandas_matrix, None),
         ("Read text, 20,000 x 30,000, 7% non-zero", text, read_counts, pandas_matrix, None),
+        ("Read Matrix Market, 3e7 non-zeros, gzipped", market, read_counts, scipy_market, None),
         ("Read h5ad, 100,000 cells, 1.5e8 float32 non-zeros", h5ad, read_counts, anndata.read_h5ad, None),
         ("Write labels, 1,000,000 x 100", labels, write_table, pandas_write, random_labels),
         ("Read labels, 1,000,000 x 100", labels, our_labels, pandas_labels, None),
     ]
-    print("| Task | techrep | pandas or anndata |\n|---|---|---|")
+    print("| Task | techrep | pandas, SciPy or anndata |\n|---|---|---|")
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         for task, path, ours, theirs, make_input in cases:
             results = [pool.submit(measure, function, path, make_input).result() for function in (ours, theirs)]

@@ -15,11 +15,10 @@ from techrep.io.fields import from_fields, number_fault, parse_numbers
 from techrep.io.limits import MAX_COUNT, check_lengths
 from techrep.io.matrix_layout import Layout, find_layout
 from techrep.io.names import SUMMARY, matches, name_from_path
-from techrep.io.scan import scan_lines
-from techrep.io.text import next_line, open_text, sample_lines
+from techrep.io.scan import scan, whole_lines
+from techrep.io.text import open_text, sample_lines
 from techrep.runtime.resources import require_memory
 
-BLOCK_CHARACTERS = 2**21
 _BLOCKS_BETWEEN_CHECKS = 16
 
 
@@ -84,14 +83,12 @@ def read_matrix(path: Path | str) -> TextMatrix:
     return TextMatrix(rows, columns, values, names[layout.id_column], annotations, layout.names is not None, notes)
 
 
-def _blocks(stream: TextIO, text: str, layout: Layout, path: Path) -> Iterator[_Block]:
+def _blocks(stream: TextIO, start: str, layout: Layout, path: Path) -> Iterator[_Block]:
     line_number, n_rows, held, n_blocks = layout.start + 1, 0, 0, 0
-    while text := text + stream.read(BLOCK_CHARACTERS):
-        if not text.endswith("\n"):
-            text += next_line(stream, path) or "\n"
+    for text in whole_lines(stream, path, start):
         block, n_lines = _scan(text, layout, line_number, path)
         yield block
-        text, line_number, n_rows = "", line_number + n_lines, n_rows + len(block.line_numbers)
+        line_number, n_rows = line_number + n_lines, n_rows + len(block.line_numbers)
         check_lengths(path, n_rows, len(layout.is_value))
         held += 8 * block.entries.nnz + 3 * block.words.nbytes + 80 * len(block.line_numbers) * len(block.texts)
         if (n_blocks := n_blocks + 1) % _BLOCKS_BETWEEN_CHECKS == 0:
@@ -99,16 +96,8 @@ def _blocks(stream: TextIO, text: str, layout: Layout, path: Path) -> Iterator[_
 
 
 def _scan(text: str, layout: Layout, line_number: int, path: Path) -> tuple[_Block, int]:
-    content = np.frombuffer(text.encode(), dtype=np.uint8)
-    columns, values, row_ends, row_widths, word_ends = np.empty((5, len(content) + 1), dtype=np.int32)
-    row_ends[0] = word_ends[0] = 0
-    letters = np.empty(len(content), dtype=np.uint8)
-    n_lines, n_words = scan_lines(
-        content, ord(layout.separator), layout.is_value, columns, values, row_ends, row_widths, letters, word_ends
-    )
-    words = from_fields(pa.StringArray.from_buffers(n_words, pa.py_buffer(word_ends), pa.py_buffer(letters)))
-    row_ends, row_widths = row_ends[: n_lines + 1], row_widths[:n_lines]
-    columns, values = columns[: row_ends[-1]], values[: row_ends[-1]]
+    columns, values, row_ends, row_widths, fields = scan(text, layout.separator, layout.is_value)
+    words, n_lines = from_fields(fields), len(row_widths)
 
     # From here on the work is on the few entries that are words.
     width = len(layout.is_value)

@@ -1,13 +1,51 @@
-"""The inner loop of reading a text matrix: bytes in, non-zero entries out."""
+"""The inner loop of reading a text matrix: text in, non-zero entries out."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple, TextIO
 
 import numpy as np
+import pyarrow as pa
 from numba import njit
 
+from techrep.io.text import next_line
+
+BLOCK_CHARACTERS = 2**21
 _NEWLINE, _SPACE, _QUOTE, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _LOWER_E, _UPPER_E = b'\n "+-.09eE'
 
 
+class Scanned(NamedTuple):
+    """Lines as the rows of a CSR matrix. `_scan_lines` says what the values are."""
+
+    columns: np.ndarray
+    values: np.ndarray
+    row_ends: np.ndarray
+    row_widths: np.ndarray
+    words: pa.Array
+
+
+def whole_lines(stream: TextIO, path: Path, text: str = "") -> Iterator[str]:
+    """`text` and the rest of the stream, in blocks that end with a line."""
+    while text := text + stream.read(BLOCK_CHARACTERS):
+        yield text if text.endswith("\n") else text + (next_line(stream, path) or "\n")
+        text = ""
+
+
+def scan(text: str, separator: str, is_value: np.ndarray) -> Scanned:
+    content = np.frombuffer(text.encode(), dtype=np.uint8)
+    columns, values, row_ends, row_widths, word_ends = np.empty((5, len(content) + 1), dtype=np.int32)
+    row_ends[0] = word_ends[0] = 0
+    letters = np.empty(len(content), dtype=np.uint8)
+    n_lines, n_words = _scan_lines(
+        content, ord(separator), is_value, columns, values, row_ends, row_widths, letters, word_ends
+    )
+    words = pa.StringArray.from_buffers(n_words, pa.py_buffer(word_ends), pa.py_buffer(letters))
+    used = row_ends[n_lines]
+    return Scanned(columns[:used], values[:used], row_ends[: n_lines + 1], row_widths[:n_lines], words)
+
+
 @njit(cache=True, nogil=True)
-def scan_lines(
+def _scan_lines(
     text: np.ndarray,
     separator: int,
     is_value: np.ndarray,

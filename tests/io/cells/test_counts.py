@@ -219,6 +219,9 @@ def test_spike_counts_that_do_not_fit(read, tmp_path, spikes, cause):
         (BANNER + "2 2 1\n1 1 1\n2 2 3\n", "holds more"),
         (BANNER + "2 2 2\n1 1 1\n2 2 3x", "damaged"),
         (BANNER + "2 2 1\n3 1 1\n", "damaged"),
+        (BANNER + "2 2 1\n1 0 1\n", "damaged"),
+        (BANNER + "2 2 1\n1.5 1 1\n", "damaged"),
+        (BANNER + "2 2 2\n1 1\n1 2 2 3\n", "damaged"),
         (BANNER + "3 2 1\n1 1 1\n", "name 2 features and 2 barcodes"),
         (BANNER.replace("integer", "pattern") + "2 2 1\n1 1\n", "kind"),
         (BANNER + "2000000000 2000000000 1\n1 1 1\n", "600.0 GB"),
@@ -230,6 +233,16 @@ def test_bad_market_files(tmp_path, text, cause):
         (tmp_path / name).write_text(content)
     with pytest.raises(InputError, match=cause):
         read_counts(tmp_path)
+
+
+@pytest.mark.parametrize("block", [1, 20, 2**21])
+def test_market_lines_in_any_spelling_and_any_blocks(tmp_path, monkeypatch, block):
+    monkeypatch.setattr("techrep.io.scan.BLOCK_CHARACTERS", block)
+    lines = ["1 1 5", "2 1 3.0", "", "% a remark", "3\t1\t7", " 1  2  0 ", "2e+00 2 1e+05", "3 2 2147483647"]
+    files = {"matrix.mtx": BANNER + "3 2 6\n" + "\r\n".join(lines), "barcodes.tsv": "a\nb\n", "genes.tsv": "x\ny\nz\n"}
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    assert read_counts(tmp_path).X.toarray().tolist() == [[5, 3, 7], [0, 100_000, 2**31 - 1]]
 
 
 @pytest.mark.parametrize(

@@ -202,7 +202,7 @@ def test_every_form_gives_the_same_counts(tmp_path, name):
 
 @pytest.mark.parametrize("name", ["pandas csv", "exponents", "european_spreadsheet", "R with spaces"])
 def test_blocks_may_end_anywhere(tmp_path, name, monkeypatch):
-    monkeypatch.setattr("techrep.io.matrix.BLOCK_CHARACTERS", 7)
+    monkeypatch.setattr("techrep.io.scan.BLOCK_CHARACTERS", 7)
     monkeypatch.setattr("techrep.io.text.SAMPLE_LINES", 4)
     assert_counts(read_counts(FORMS[name](tmp_path)))
 

@@ -2,7 +2,7 @@
 
 import gzip
 import re
-import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
@@ -81,15 +81,13 @@ def _read_entries(
     places, values = np.empty((2, n_entries), dtype=np.int32), np.empty(n_entries)
     done = 0
     try:
-        with warnings.catch_warnings(action="ignore"):  # NumPy warns of the empty read at the end
-            while len(lines := np.loadtxt(stream, comments="%", max_rows=_LINES_AT_ONCE, ndmin=2)):
-                start, done = done, done + len(lines)
-                if done > n_entries:
-                    break
-                at = lines[:, :2]
-                if lines.shape[1] != 3 or not ((at >= 1) & (at <= shape) & (at == np.rint(at))).all():
-                    raise ValueError(f"an entry is not a row, a column and a count within {shape[0]} x {shape[1]}")
-                places[:, start:done], values[start:done] = at.T - 1, lines[:, 2]
+        for lines in _numbers(stream, path):
+            start, done = done, done + len(lines)
+            if done > n_entries:
+                break
+            if lines.shape[1] != 3 or not all(map(_are_places, lines.T, shape)):
+                raise ValueError(f"an entry is not a row, a column and a count within {shape[0]} x {shape[1]}")
+            places[:, start:done], values[start:done] = lines.T[:2] - 1, lines[:, 2]
     except UnicodeDecodeError:
         raise
     except ValueError as error:
@@ -98,6 +96,22 @@ def _read_entries(
         found = "more" if done > n_entries else f"only {done:,}: it is cut short"
         raise InputError(f"{path}: the file declares {n_entries:,} entries and holds {found}.")
     return places[0], places[1], values
+
+
+def _numbers(stream: TextIO, path: Path) -> Iterator[np.ndarray]:
+    """Blocks of lines x fields. Plain whole numbers, which most files hold, are scanned several times as fast."""
+    from techrep.io.scan import scan, whole_lines  # only text needs Numba
+
+    for text in whole_lines(stream, path):
+        _, values, _, widths, words = scan(text, " ", np.ones(3, bool))
+        if not len(words) and (widths == 3).all() and len(values) == 3 * len(widths):
+            yield values.reshape(-1, 3)
+        elif re.search(r"^[^\S\n]*[^%\s]", text, re.MULTILINE):
+            yield np.loadtxt(text.split("\n"), comments="%", ndmin=2)
+
+
+def _are_places(numbers: np.ndarray, length: int) -> bool:
+    return numbers.min() >= 1 and numbers.max() <= length and (numbers == numbers.round()).all()
 
 
 def write_market(adata: AnnData, folder: Path) -> None:
