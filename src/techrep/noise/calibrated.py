@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 from techrep.kernels.dispersion import gene_spread
 from techrep.kernels.lowrank import thinning
 from techrep.noise.amplification import AMPLIFIED_FANO, reads_per_molecule
+from techrep.noise.chances import weigh_by_counts
 from techrep.noise.groups import Groups, fit_groups
 from techrep.noise.profiles import fit_profiles, prior_reach
 from techrep.noise.structure import Structure, fit_structure
@@ -74,7 +75,7 @@ def fit_calibrated(
     n_cells, n_genes = counts.shape
     fano = np.array([noise.fano for noise in technical], np.float32)[batches]
     structure, readout = fit_structure(counts, fano, rng)
-    groups = fit_groups(structure, readout, rng)
+    groups = weigh_by_counts(counts, structure, fit_groups(structure, readout, rng), fano)
     shared = 0.0 if sampling_only else _shared_overdispersion(counts, structure, fano.mean())
     profiles = fit_profiles(counts, structure, groups, fano)
     drawn, offsets = groups.draw(structure, rng)

@@ -15,8 +15,6 @@ OUTLIER_SDS = 4
 LOWEST_LEVEL = 0.002
 # A group that lies this many standard errors from the linear model is believed, whatever the other groups do.
 CLEAR_SES = 3
-# The linear model's differences between groups are good to about this share of their size.
-LINEAR_ERROR = 1.0
 # The linear model cannot tell a low level from none, so it is followed only down to this share of the gene's mean.
 LOWEST_LINEAR = 0.2
 # It errs alike in like groups, so it is scaled to the counts of about this many of a group's neighbours.
@@ -67,7 +65,9 @@ def fit_profiles(counts: csr_array, structure: Structure, groups: Groups, fano: 
     noise = (fano.mean() + excess * np.minimum(level / typical, 1)) * level / pooled_depth + 1e-30
     squared = (pooled - linear) ** 2
     departure = np.maximum(((squared - noise) * pooled_depth).sum(axis=0) / depth.sum(), 0)
-    departure = departure + (LINEAR_ERROR * (linear - share)) ** 2
+    # A linear model is right to first order: small changes it gets all but exactly, and large ones only roughly.
+    change = np.abs(linear - share)
+    departure = departure + (change * np.minimum(change / np.maximum(share, 1e-30), 1)) ** 2
     weight = np.maximum(departure / (departure + noise), 1 - CLEAR_SES**2 * noise / np.maximum(squared, 1e-30))
     profiles = np.maximum(linear + weight * (pooled - linear), LOWEST_LEVEL * share)
     profiles *= sums.sum(axis=0) / np.maximum((profiles * pooled_depth).sum(axis=0), 1e-30)
