@@ -12,9 +12,20 @@ from sklearn.metrics import adjusted_rand_score
 import techrep
 from benchmarks.clusters.common import amounts, real
 from benchmarks.measuring import named_parts, show
-from techrep.clustering.parameters import BackSpinParameters
+from techrep.clustering.parameters import BackSpinParameters, ClusterSettings
+from techrep.clustering.registry import Task, clusterer_named
+from techrep.noise.randomness import Purpose, stream
+from techrep.steps.clusters.aggregate import aggregate
+from techrep.steps.clusters.label_tables import compact, label_tables
+from techrep.steps.clusters.settings import AggregateSettings
 
 NOISES = ("genes", "bearscc", "calibrated")
+CLUSTERERS = (
+    {"method": "raceid2"},
+    {"method": "backspin", "backspin": BackSpinParameters(depth=6), "replicates": 20},
+    {"method": "sc3", "max_k": 10},
+)
+TRUE_REPLICATES = 20
 
 
 def compare(adata: AnnData, truth: str, spikes: dict, **options) -> dict:
@@ -36,12 +47,7 @@ def compare(adata: AnnData, truth: str, spikes: dict, **options) -> dict:
 
 
 def all_three(adata: AnnData, truth: str, spikes: dict) -> list[dict]:
-    clusterers = [
-        {"method": "raceid2"},
-        {"method": "backspin", "backspin": BackSpinParameters(depth=6), "replicates": 20},
-        {"method": "sc3", "max_k": 10},
-    ]
-    return [compare(adata, truth, spikes, normalise="adjusted-cpm", **clusterer) for clusterer in clusterers]
+    return [compare(adata, truth, spikes, normalise="adjusted-cpm", **clusterer) for clusterer in CLUSTERERS]
 
 
 def control() -> None:
@@ -52,14 +58,33 @@ def control() -> None:
     brain, environment = (rng.lognormal(0, spread, 8_000) for spread in (1.8, 2.5))
     molecules = np.outer(is_brain * 150_000, brain / brain.sum()) + 1_500 * environment / environment.sum()
     molecules = np.hstack([molecules, np.tile(spikes, (93, 1))]) * rng.lognormal(0, 0.2, (2, 8_092))[batch]
-    captured = rng.poisson(molecules * rng.lognormal(np.log(np.where(batch, 0.12, 0.08)), 0.3)[:, None])
-    reads = rng.poisson(rng.gamma(captured, np.where(batch, 8, 4)[:, None]))
+    molecules *= rng.lognormal(np.log(np.where(batch, 0.12, 0.08)), 0.3)[:, None]
+
+    def measure() -> np.ndarray:
+        return rng.poisson(rng.gamma(rng.poisson(molecules), np.where(batch, 8, 4)[:, None])).astype(np.int32)
+
+    measurements = [measure() for _ in range(1 + TRUE_REPLICATES)]
     obs = pd.DataFrame({"content": np.where(is_brain, "brain", "blank")}, [f"well_{well}" for well in range(93)])
     var = pd.DataFrame(index=[*(f"gene_{gene}" for gene in range(8_000)), *spikes.index])
-    show(
-        "Generated brain and blanks",
-        all_three(AnnData(sparse.csr_matrix(reads), obs, var), "content", {"spikes": spikes}),
-    )
+    rows = all_three(AnnData(sparse.csr_matrix(measurements[0]), obs, var), "content", {"spikes": spikes})
+    # SC3 picks one k for all replicates, which a table of single clusterings cannot do.
+    for row, options in zip(rows, CLUSTERERS[:2], strict=False):
+        row["true replicates"] = true_consensus([reads[:, :8_000] for reads in measurements], obs["content"], options)
+    show("Generated brain and blanks", rows)
+
+
+def true_consensus(measurements: list[np.ndarray], truth: pd.Series, options: dict) -> str:
+    """The consensus of real measurements, chosen as that of calibrated replicates is."""
+    own = {name: value for name, value in options.items() if name != "replicates"}
+    settings, cluster = ClusterSettings(normalise="adjusted-cpm", **own), clusterer_named(options["method"]).cluster
+    labels = {
+        number: compact(
+            cluster(Task(sparse.csr_array(reads), settings, None, stream(0, Purpose.CLUSTER, number))).labels
+        )[None]
+        for number, reads in enumerate(measurements)
+    }
+    result = aggregate(label_tables(labels, truth.index, [{}]), AggregateSettings(choose="distinct"))
+    return f"{adjusted_rand_score(truth, result.cell_scores['consensus']):.2f} ({result.k})"
 
 
 def worm() -> None:

@@ -37,9 +37,12 @@ LEAST_TYPE_CELLS = 30
 NOT_TYPES = ("NA", "nan", "Doublet", "Negative")
 METHODS = ("calibrated", "genes", "splitting", "subsampling")
 # Replicates for each split. Only techrep's Leiden is quick enough for many, and for the alternatives.
-LEIDEN_REPLICATES = 20
+LEIDEN_REPLICATES = 50
 SCANPY_REPLICATES = 3
+SCSTABILITY_REPLICATES = 20
 SCSTABILITY_SPLITS = range(2)
+# Leiden's own chance moves whole clusters, so each half is clustered several times, with seeds that no replicate has.
+TRUTH_SEEDS = range(1_000, 1_005), range(2_000, 2_005)
 Clusterer = Callable[[csr_array, int], np.ndarray]
 
 
@@ -112,20 +115,37 @@ def mean_agreement(original: np.ndarray, labels: np.ndarray) -> float:
     return np.mean([adjusted_rand_score(original[row >= 0], row[row >= 0]) for row in labels])
 
 
+def contingency(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    table = np.zeros((first.max() + 1, second.max() + 1), int)
+    np.add.at(table, (first, second), 1)
+    return table
+
+
 def stability(original: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """How often a cell is with the others of its original cluster, among the pairs that a replicate holds."""
     together, pairs = np.zeros(len(original)), np.zeros(len(original))
     for row in labels:
-        held = pd.DataFrame({"original": original, "new": row})[row >= 0]
-        together[held.index] += held.groupby(["original", "new"])["new"].transform("size") - 1
-        pairs[held.index] += held.groupby("original")["new"].transform("size") - 1
+        held = row >= 0
+        table = contingency(original[held], row[held])
+        together[held] += table[original[held], row[held]] - 1
+        pairs[held] += table.sum(axis=1)[original[held]] - 1
     return together / np.maximum(pairs, 1)
 
 
 def finds_moved(first: np.ndarray, second: np.ndarray, scores: np.ndarray) -> float:
     """The area under the ROC curve. A cell has moved if it is not where most of its first cluster went."""
-    moved = second != pd.crosstab(first, second).idxmax(axis=1)[first].to_numpy()
+    moved = second != contingency(first, second).argmax(axis=1)[first]
     return roc_auc_score(moved, -np.nan_to_num(scores, nan=1)) if moved.any() else np.nan
+
+
+def against_truth(firsts: list[np.ndarray], seconds: list[np.ndarray], labels: np.ndarray) -> tuple[float, float]:
+    """The predicted agreement and the area under the curve, as means over several clusterings of each half."""
+    agreements, areas = [], []
+    for at, first in enumerate(firsts):
+        agreements.append(mean_agreement(first, labels[at :: len(firsts)]))
+        scores = stability(first, labels)
+        areas += [finds_moved(first, second, scores) for second in seconds]
+    return np.mean(agreements), pd.Series(areas).mean()
 
 
 def with_leiden() -> None:
@@ -133,16 +153,19 @@ def with_leiden() -> None:
     for name in LABELLED_UMI_SETS:
         predicted, found = [], []
         for split in SPLITS:
-            first, second = true_labels(name, split, leiden)
-            labels = {method: perturbed_labels(name, split, method, leiden, LEIDEN_REPLICATES) for method in METHODS}
-            predicted.append(
-                {"true": adjusted_rand_score(first, second)}
-                | {method: mean_agreement(first, each) for method, each in labels.items()}
+            firsts, seconds = (
+                [leiden(half, seed) for seed in seeds]
+                for half, seeds in zip(halves(name, split), TRUTH_SEEDS, strict=True)
             )
-            found.append(
-                {method: finds_moved(first, second, stability(first, each)) for method, each in labels.items()}
-            )
-        agreements[name], areas[name] = with_error(predicted), pd.DataFrame(found).mean().to_dict()
+            predicted.append({"true": np.mean([mean_agreement(first, seconds) for first in firsts])})
+            found.append({})
+            for method in METHODS:
+                labels = perturbed_labels(name, split, method, leiden, LEIDEN_REPLICATES)
+                predicted[-1][method], found[-1][method] = against_truth(firsts, seconds, labels)
+        table = pd.DataFrame(found)
+        lead = table["calibrated"] - table[table.mean().drop("calibrated").idxmax()]
+        agreements[name] = with_error(predicted)
+        areas[name] = table.mean().to_dict() | {"lead over the best other": f"{lead.mean():+.3f} ± {lead.sem():.3f}"}
     show("techrep's Leiden: adjusted Rand index between two measurements", agreements)
     show("techrep's Leiden: area under the ROC curve for the cells that move", areas)
 
@@ -175,12 +198,13 @@ def against_scstability() -> None:
     for (name, split), path in paths.items():
         np.save(path, scanpy_components(halves(name, split)[0]).obsm["X_pca"])
     script = Path(__file__).with_name("scstability_cells.py")
-    subprocess.run([os.environ["PEER_PYTHON"], "-I", script, str(LEIDEN_REPLICATES), *paths.values()], check=True)
+    subprocess.run([os.environ["PEER_PYTHON"], "-I", script, str(SCSTABILITY_REPLICATES), *paths.values()], check=True)
     rows = []
     for (name, split), path in paths.items():
         first, theirs = np.load(path.with_suffix(".scores.npy"))
-        finds = partial(finds_moved, first.astype(int), scstability_steps(halves(name, split)[1], 1))
-        ours = stability(first, perturbed_labels(name, split, "calibrated", scstability_steps, LEIDEN_REPLICATES))
+        first = first.astype(int)
+        finds = partial(finds_moved, first, scstability_steps(halves(name, split)[1], 1))
+        ours = stability(first, perturbed_labels(name, split, "calibrated", scstability_steps, SCSTABILITY_REPLICATES))
         rows.append({"data": name, "calibrated": finds(ours), "scstability": finds(theirs)})
     show(
         "Area under the ROC curve for the cells that move",
