@@ -21,6 +21,7 @@ from techrep.kernels.lowrank import thinning
 from techrep.kernels.sparse import Rows, cell_totals
 from techrep.noise.randomness import Purpose, stream
 from techrep.runtime.progress import log, track
+from techrep.runtime.resources import require_memory
 from techrep.runtime.workers import count_workers, each_replicate
 from techrep.steps.clusters import external
 from techrep.steps.clusters.clusterer import built_in, check_size
@@ -86,8 +87,9 @@ class ClusteringJob:
         """The first replicates are simulated whether or not they are asked for, so that no chunk depends on another."""
         wanted, first = set(replicates), range(1, self.settings.in_full + 1)
         simulated = sorted({*first, *(wanted & {0})})
-        width = min(self.settings.components, *self.template.shape)
-        embeddings = np.zeros((len(first), self.template.n_obs, width), np.float32)
+        shape = len(first), self.template.n_obs, min(self.settings.components, *self.template.shape)
+        require_memory(4 * np.prod(shape), f"Keeping the components of {len(first):,} replicates ({option('in_full')})")
+        embeddings = np.zeros(shape, np.float32)
         for replicate, (points, labels) in each_replicate(partial(self._in_full, wanted), simulated, self.workers):
             if replicate:
                 embeddings[replicate - 1, :, : points.shape[1]] = points
