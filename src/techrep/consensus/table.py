@@ -113,5 +113,8 @@ def _attraction(codes: np.ndarray, first_columns: np.ndarray, counts: np.ndarray
                     total, added = sums[cell], counts[first_columns[replicate] + label]
                     for group in range(n_groups):
                         total[group] += added[group]
-        attraction[:, first : first + len(sums)] = sums.T
+        # Assigning a slice would take two seconds to compile.
+        for group in range(n_groups):
+            for cell in range(len(sums)):
+                attraction[group, first + cell] = sums[cell, group]
     return attraction

@@ -58,7 +58,11 @@ def build_tree(table: LabelTable, max_k: int, rng: np.random.Generator, *, compl
         leaves = leaves.copy()
         leaves[spare] = leaves.max() + 1 + np.arange(len(spare))
     sizes = np.bincount(leaves).astype(np.float64)
-    kept, absorbed, similarity = _link(table.between(leaves), sizes, complete)
+    sums = table.between(leaves)
+    if complete:
+        sums /= np.outer(sizes, sizes)
+        sizes = np.ones(len(sizes))
+    kept, absorbed, similarity = _link(sums, sizes, complete)
     by_height = np.argsort(-similarity, kind="stable")
     kept, absorbed, similarity = kept[by_height], absorbed[by_height], similarity[by_height]
 
@@ -124,12 +128,9 @@ def _assign(
 def _link(sums: np.ndarray, sizes: np.ndarray, complete: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Agglomerate by nearest-neighbour chains. SciPy's linkage cannot weigh leaves, nor keep ties exact.
 
-    `sums` holds whole numbers, the agreements summed over the pairs of two clusters, and is overwritten.
+    `sums` holds the agreements summed over the pairs of two clusters, and is overwritten.
     """
     n = len(sizes)
-    if complete:
-        sums /= np.outer(sizes, sizes)
-        sizes = np.ones(n)
     kept, absorbed, similarity = np.empty(n - 1, np.int64), np.empty(n - 1, np.int64), np.empty(n - 1)
     alive, chain, length = np.arange(n), np.empty(n, np.int64), 0
     for step in range(n - 1):

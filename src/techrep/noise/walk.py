@@ -83,7 +83,8 @@ class Redrawn:
             run = borders[at : at + BLOCKS_HIT_TOGETHER + 1].tolist()
             together = cells[run[0] : run[-1]]
             hit_starts = np.append(0, np.cumsum(self._n_hits[together]))
-            hit = _hit_genes(self._hits.tables, n_genes, profile, together, hit_starts, self._key)
+            order = np.argsort(profile[together])
+            hit = _hit_genes(self._hits.tables, n_genes, profile, together, order, hit_starts, self._key)
             for first, last in pairwise(run):
                 own, own_hits = cells[first:last], hit_starts[first - run[0] :]
                 starts = _visit(*self._parts, self._hits.always, profile, own, own_hits, hit, row, genes, observed)
@@ -99,10 +100,16 @@ def _mark(marks: np.ndarray, gene: np.uint64) -> None:
 
 @njit(cache=True)
 def _hit_genes(
-    tables: np.ndarray, n_genes: int, profile: np.ndarray, cells: np.ndarray, starts: np.ndarray, key: np.uint64
+    tables: np.ndarray,
+    n_genes: int,
+    profile: np.ndarray,
+    cells: np.ndarray,
+    order: np.ndarray,
+    starts: np.ndarray,
+    key: np.uint64,
 ) -> np.ndarray:
     genes, size = np.empty(starts[-1], np.uint32), np.uint64(n_genes)
-    for at in np.argsort(profile[cells]):
+    for at in order:
         table_start, own_key = np.uint64(profile[cells[at]]) * size, random_bits(key, cells[at])
         own = genes[starts[at] : starts[at + 1]]
         for hit in range(np.uint64(len(own))):
