@@ -83,9 +83,12 @@ def test_real_structure_survives(real):
     assert adjusted_rand_score(lines.obs["label"], techrep.robustness(lines, replicates=30).cuts["k3"]) >= 0.95
 
 
-def test_cell_lines_without_spike_ins_are_kept_apart(real):
+def test_cell_lines_without_spike_ins_are_kept_apart_and_their_doublets_together(real):
     lines = real("mixology_dropseq_3cl")
-    assert adjusted_rand_score(lines.obs["label"], techrep.robustness(lines).cuts["k3"]) >= 0.9
+    result = techrep.robustness(lines)
+    single = (lines.obs["demuxlet_cls"] == "SNG").to_numpy()
+    assert adjusted_rand_score(lines.obs["label"][single], result.cuts["k3"][single]) == 1
+    assert (pd.Series(single).groupby(result.cell_scores["consensus"], observed=True).sum() == 0).sum() == 1
 
 
 def test_a_rare_type_is_robust():
