@@ -15,8 +15,8 @@ from techrep.consensus.tree import Tree
 # Splits of single populations, real or generated, mix by over 0.4 (benchmarks/clusters/structure.py).
 DISTINCT_BELOW = 0.25
 ROBUST_BELOW = 0.1
-SEPARATE_BELOW = 0.025
-CUT_LEVELS = {"coarse": SEPARATE_BELOW, "medium": ROBUST_BELOW, "fine": DISTINCT_BELOW}
+# Steps of about two: in deep data all mixing is low, and wider steps skip the main types.
+CUT_LEVELS = (0.01, 0.025, 0.05, ROBUST_BELOW, DISTINCT_BELOW)
 # A robust cluster also keeps its cells: they meet outsiders at most this often, relative to each other.
 ROBUST_PROMISCUITY_BELOW = 1 / 3
 # Fewer cells than this are strays, which neither make a split nor spoil one.
@@ -57,8 +57,8 @@ def verdict(mixed: float, stability: float, promiscuity: float, size: int, neigh
     return ROBUST if holds and size >= MIN_CLUSTER_CELLS else WEAK
 
 
-def supported_cuts(table: LabelTable, tree: Tree) -> dict[str, int]:
-    """For each level, the finest cut whose clusters all mix by less than its limit; 1 if there is none."""
+def supported_cuts(table: LabelTable, tree: Tree) -> list[int]:
+    """In rising order, the finest cut whose clusters all mix by less than each level, where there is one."""
     between, sizes = table.between(tree.finest), np.bincount(tree.finest)
     worst = np.zeros(tree.max_k + 1)
     for k in range(tree.max_k, 1, -1):
@@ -70,4 +70,4 @@ def supported_cuts(table: LabelTable, tree: Tree) -> dict[str, int]:
         between[kept] += between[absorbed]
         between[:, kept] += between[:, absorbed]
         sizes[kept], sizes[absorbed] = sizes[kept] + sizes[absorbed], 0
-    return {level: int(np.flatnonzero(worst < limit).max()) for level, limit in CUT_LEVELS.items()}
+    return sorted({int(np.flatnonzero(worst < level).max()) for level in CUT_LEVELS} - {1})

@@ -121,7 +121,7 @@ def _provenance(best: Scored, settings: AggregateSettings, model: NoiseModel | N
     return {
         "k": best.k,
         "k_chosen_by": best.chosen_by,
-        "offered_cuts": sorted({k for k in best.offered.values() if k > 1}),
+        "offered_cuts": best.offered,
         "resolution": best.labels.resolution,
         "cells": len(best.order),
         "replicates": len(best.labels.replicates),

@@ -35,7 +35,7 @@ class Scored:
     labels: Labels
     k: int  # of the consensus
     chosen_by: str
-    offered: dict[str, int]  # supported cuts: coarse, medium and fine; 1 where there is none
+    offered: list[int]  # the supported cuts, coarsest first
     cell_scores: pd.DataFrame
     clusters: pd.DataFrame
     mixing: pd.DataFrame
@@ -85,12 +85,12 @@ def score_labels(
 
     offered = verdicts.supported_cuts(table, tree)
     # Few replicates, or a clusterer that ignores them, can agree on a split that is all noise.
-    if judge and offered["fine"] > 1 and structure_in(judge(consensus(offered["fine"]))) == verdicts.NO_STRUCTURE:
-        offered = dict.fromkeys(offered, 1)
+    if judge and offered and structure_in(judge(consensus(offered[-1]))) == verdicts.NO_STRUCTURE:
+        offered = []
     is_calibrated = labels.record.get("model", {}).get("noise") == "calibrated"
     chosen_by = settings.choose or ("distinct" if is_calibrated else "score")
-    k = offered["fine"] if chosen_by == "distinct" else int(np.argmax(scores >= scores.max() - 1e-12)) + 1
-    written = sorted({*range(1, min(CUTS_WRITTEN, tree.max_k) + 1), k, *offered.values()})
+    k = max(offered, default=1) if chosen_by == "distinct" else int(np.argmax(scores >= scores.max() - 1e-12)) + 1
+    written = sorted({*range(1, min(CUTS_WRITTEN, tree.max_k) + 1), k, *offered})
     cuts = {f"k{at}": (tree.cut(at) + 1).astype(np.int16)[back] for at in written}
 
     clusterings = {name: given.reindex(cells) for name, given in user_labellings.items()}
@@ -106,7 +106,7 @@ def score_labels(
     clusters = stacked({name: with_followed_batches(tables[name], clusterings[name], batches) for name in tables})
     is_frozen = _is_frozen(labels, table, judgements.get(CONSENSUS))
     structure = structure_in(*judgements.values()) if judge else verdicts.NO_STRUCTURE
-    if offered["fine"] > 1 and structure != verdicts.TOO_LITTLE:
+    if offered and structure != verdicts.TOO_LITTLE:
         structure = STRUCTURE
     if structure == verdicts.NO_STRUCTURE and _too_many_neighbours(labels) and not user_labellings:
         structure = verdicts.TOO_LITTLE
