@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 from scipy.linalg import cholesky, lapack
 
 from techrep.borders.cells import Cells, centred, indicators
 from techrep.borders.pair import Pair
-from techrep.borders.variation import Variation, row_of_each
-from techrep.kernels.sparse import select_genes
+from techrep.borders.variation import Variation, bend_of, level_of
+from techrep.kernels.sparse import compiled_parts
 
 # In units of the largest eigenvalue of noise. A weaker ridge bends a curved gradient into a step.
 RIDGE = 2.0
-_ROWS_AT_ONCE = 2_000
 
 
 class Places(NamedTuple):
@@ -35,23 +35,46 @@ class Axis:
     own_pull: np.ndarray  # how far each of those moves itself, by being in the fit
 
     def places(self, cells: Cells, chosen: np.ndarray) -> Places:
-        blocks = np.array_split(chosen, -(-len(chosen) // _ROWS_AT_ONCE))
-        place, *variances = np.hstack([self._sums(cells, block) for block in blocks])
+        genes = self.variation.genes
+        columns = np.full(cells.counts.shape[1], -1, np.int32)
+        columns[genes] = np.arange(len(genes))
+        of_genes = columns, self.weights.astype(float), self.variation.share, self.variation.fano
+        place, *variances = _sums(*compiled_parts(cells.counts), cells.rows[chosen], cells.depth[chosen], *of_genes)
         at = np.minimum(np.searchsorted(self.sample, chosen), len(self.sample) - 1)
         return Places(place - np.where(self.sample[at] == chosen, self.own_pull[at], 0), *variances)
 
-    def _sums(self, cells: Cells, chosen: np.ndarray) -> np.ndarray:
-        counts, depth = select_genes(cells.of(chosen), self.variation.genes), cells.depth[chosen]
-        genes, rows, values = counts.indices, row_of_each(counts), counts.data.astype(np.float32)
-        depths, weights = depth.astype(np.float32)[rows], self.weights[genes]
-        bend = self.variation.bend(depths, genes)
-        # What the last molecule added.
-        slopes = weights * bend / (bend + values - np.float32(0.5)) / depths
-        parts = weights * self.variation.levels(values, depths, genes), slopes * values
-        place, pull, linear, square = (
-            np.bincount(rows, part, len(chosen)) for part in (*parts, slopes * parts[1], parts[1] ** 2)
-        )
-        return np.array([place, np.maximum(linear - pull**2 / depth, 0), square])
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _sums(
+    starts: np.ndarray,
+    genes: np.ndarray,
+    counts: np.ndarray,
+    rows: np.ndarray,
+    depths: np.ndarray,
+    columns: np.ndarray,
+    weights: np.ndarray,
+    shares: np.ndarray,
+    fano: float,
+) -> np.ndarray:
+    """The fields of `Places` for these rows. `columns` gives each gene's place among the weights, or -1."""
+    sums, used = np.empty((3, len(rows))), np.empty(len(columns) + 1, np.uint64)
+    for at, row in enumerate(rows):
+        found = np.uint64(0)
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            used[found] = entry
+            found += np.uint64(columns[genes[entry]] >= 0)
+        depth, place, pull, linear, square = depths[at], 0.0, 0.0, 0.0, 0.0
+        for entry in used[:found]:
+            column, count = columns[genes[entry]], counts[entry]
+            bend = bend_of(depth, shares[column], fano)
+            # What the last molecule added.
+            slope = weights[column] * bend / ((bend + count - 0.5) * depth)
+            place += weights[column] * level_of(count, depth, bend)
+            pull += slope * count
+            linear += slope * slope * count
+            square += (slope * count) ** 2
+        sums[0, at], sums[1, at], sums[2, at] = place, max(linear - pull**2 / depth, 0.0), square
+    return sums
 
 
 def scaled_levels(pair: Pair) -> tuple[np.ndarray, np.ndarray]:

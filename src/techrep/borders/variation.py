@@ -1,8 +1,10 @@
 """The genes that vary most among some cells, chosen without their labels, and the scale on which each is measured."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 from scipy.sparse import csr_array
 
 from techrep.kernels.dispersion import GeneSpread, most_variable
@@ -28,16 +30,22 @@ class Variation:
     def deviation(self, expected: np.ndarray) -> np.ndarray:
         return np.sqrt(expected * (self.fano + self.overdispersion * expected))
 
-    def bend(self, depth: np.ndarray, genes: np.ndarray | slice = slice(None)) -> np.ndarray:
-        return depth * self.share[genes] + BEND * self.fano
-
     def levels(self, counts: np.ndarray, depth: np.ndarray, genes: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Shares of the depth, damped so that no burst of one gene decides where a cell lies.
+        return level_of(counts, depth, bend_of(depth, self.share[genes], self.fano))
 
-        Small counts stay linear. Their logarithms would place a cell by its depth.
-        """
-        bend = self.bend(depth, genes)
-        return bend * np.log1p(counts / bend) / depth
+
+@register_jitable
+def bend_of(depth: Any, share: Any, fano: float) -> Any:
+    return depth * share + BEND * fano
+
+
+@register_jitable
+def level_of(count: Any, depth: Any, bend: Any) -> Any:
+    """A share of the depth, damped so that no burst of one gene decides where a cell lies.
+
+    Small counts stay linear. Their logarithms would place a cell by its depth.
+    """
+    return bend * np.log1p(count / bend) / depth
 
 
 def find_variation(spread: GeneSpread, depth: np.ndarray, n_genes: int, detecting_share: float = 0.0) -> Variation:

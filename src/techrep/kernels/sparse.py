@@ -71,12 +71,12 @@ def gene_sums(
     return sums.T
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _cell_totals(starts: np.ndarray, values: np.ndarray) -> np.ndarray:
     return np.array([values[starts[cell] : starts[cell + 1]].sum() for cell in range(len(starts) - 1)], np.float64)
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _add_gene_sums(
     starts: np.ndarray, genes: np.ndarray, values: np.ndarray, scale: np.ndarray, weights: np.ndarray, sums: np.ndarray
 ) -> None:
@@ -89,7 +89,7 @@ def _add_gene_sums(
             sums[gene, 2] += value * value * weight
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _select(
     starts: np.ndarray,
     genes: np.ndarray,
