@@ -14,7 +14,7 @@ MIN_DETECTING_CELLS = 3
 CLIP = 10.0
 SUBSPACE_ITERATIONS = 4
 # In a sample the noise comes closer to the weak components, which then take longer to emerge.
-ITERATIONS_IN_A_SAMPLE = 10
+ITERATIONS_IN_A_SAMPLE, SHIFT_IN_A_SAMPLE = 6, 0.5
 DEPTH_KNOTS = 8
 MOST_SHARE_OF_DEPTH = 0.001
 _CELLS_FOR_SHARES = 500
@@ -107,8 +107,8 @@ def embed(
         cell_factors = np.column_stack([np.ones(len(depths)), depth_factors(depths)])
         return CentredMatrix(values, cell_factors.astype(np.float32), gene_factors.astype(np.float32))
 
-    iterations = ITERATIONS_IN_A_SAMPLE if len(others) else SUBSPACE_ITERATIONS
-    found = principal_components(centred(values, depths), n_components, rng, iterations=iterations)
+    iterations, shift = (ITERATIONS_IN_A_SAMPLE, SHIFT_IN_A_SAMPLE) if len(others) else (SUBSPACE_ITERATIONS, 0.0)
+    found = principal_components(centred(values, depths), n_components, rng, iterations=iterations, shift=shift)
     points = np.empty((n_cells, found.scores.shape[1]), np.float32)
     points[fitted] = found.scores
     for first in range(0, len(others), _CELLS_AT_ONCE):

@@ -66,14 +66,23 @@ def sampled_cells(n_cells: int, rng: np.random.Generator) -> np.ndarray:
     return np.sort(rng.permutation(n_cells)[::step]) if step > 1 else np.arange(n_cells)
 
 
-def principal_components(matrix: CentredMatrix, rank: int, rng: np.random.Generator, *, iterations: int) -> Components:
-    """The leading components, by randomised subspace iteration. In large data only the last round sees all cells."""
+def principal_components(
+    matrix: CentredMatrix, rank: int, rng: np.random.Generator, *, iterations: int, shift: float = 0
+) -> Components:
+    """The leading components, by randomised subspace iteration. In large data only the last round sees all cells.
+
+    Each round takes `shift` times the least energy found from all energies. Up to 0.5, that keeps the leading ones in
+    the lead, and parts them sooner from those close below.
+    """
     cells = sampled_cells(matrix.sparse.shape[0], rng)
     sample = matrix.rows(cells) if len(cells) < matrix.sparse.shape[0] else matrix
     width = min(-(-(rank + OVERSAMPLING) // PANEL) * PANEL, *matrix.sparse.shape)
     basis = rng.standard_normal((matrix.sparse.shape[1], width), dtype=np.float32)
-    for seen in (*[sample] * (iterations - 1), matrix):
-        basis = np.linalg.qr(seen.transposed_times(seen.times(basis)))[0]
+    for number, seen in enumerate((*[sample] * (iterations - 1), matrix)):
+        product = seen.transposed_times(seen.times(basis))
+        if shift and number:
+            product -= shift * np.linalg.eigvalsh(basis.T @ product)[0] * basis
+        basis = np.linalg.qr(product)[0]
     scores = matrix.times(basis)
     energies, rotation = np.linalg.eigh((scores.T @ scores).astype(np.float64))
     leading = rotation[:, ::-1][:, :rank].astype(np.float32)
