@@ -99,8 +99,10 @@ def test_the_graph_has_the_jaccard_index_of_each_pair_of_neighbours(n_cells, n_n
     assert dict(sparse.triu(neighbour_graph(found)).todok().items()) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("most_groups", [2_500, 10])
 @pytest.mark.parametrize("resolution", [0.3, 1, 3])
-def test_leiden_through_groups_reaches_the_modularity_of_plain_leiden(real, monkeypatch, resolution):
+def test_leiden_through_groups_reaches_the_modularity_of_plain_leiden(real, monkeypatch, resolution, most_groups):
+    monkeypatch.setattr("techrep.clustering.coarsening.MOST_GROUPS", most_groups)
     counts, rng = sparse.csr_array(real("pbmc3k").X), np.random.default_rng(0)
     points = embed(counts, None, rng, n_genes=2000, n_components=30, centre_depth=True)
     graph = igraph.Graph.Weighted_Adjacency(

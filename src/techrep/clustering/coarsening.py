@@ -10,6 +10,8 @@ from techrep.kernels.sparse import compiled_parts
 
 # The groups are communities at a resolution this many times finer, so that they seldom straddle a real border.
 GROUP_RESOLUTION = 30
+# Past this many groups, they are grouped in their turn.
+MOST_GROUPS = 2_500
 
 
 def through_groups(
@@ -26,7 +28,11 @@ def through_groups(
     groups = np.unique(moved, return_inverse=True)[1]
     members = csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
     between = members @ csr_array((graph.data, groups[graph.indices], graph.indptr), members.shape[::-1])
-    labels = communities(between.tocoo(), np.bincount(groups, strengths))[groups].astype(np.uint32)
+    if MOST_GROUPS < between.shape[0] <= len(groups) / 2:
+        of_groups = through_groups(between, resolution, communities, rng)
+    else:
+        of_groups = communities(between.tocoo(), np.bincount(groups, strengths))
+    labels = of_groups[groups].astype(np.uint32)
     _move_cells(*compiled_parts(graph), strengths, penalty, order, labels)
     return labels
 
@@ -53,7 +59,8 @@ def _move_cells(
             waiting[cell], own = False, labels[cell]
             edges = range(np.uint64(starts[cell]), np.uint64(starts[cell + 1]))
             for edge in edges:
-                ties[labels[others[edge]]] += weights[edge]
+                # The weight within a group goes wherever the group does.
+                ties[labels[others[edge]]] += weights[edge] * (others[edge] != cell)
             totals[own] -= strengths[cell]
             # The margin keeps rounding from moving a cell to and fro.
             best, most = own, ties[own] - penalty * strengths[cell] * totals[own] + 1e-9
