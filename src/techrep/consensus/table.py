@@ -80,7 +80,7 @@ def first_members(groups: np.ndarray) -> np.ndarray:
     return np.unique(groups, return_index=True)[1]
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def agreement(labels: np.ndarray, others: np.ndarray, shared: np.ndarray) -> None:
     """Fill `shared` with the number of replicates in which one cell and each of the others share a cluster."""
     shared[:] = 0
@@ -91,7 +91,7 @@ def agreement(labels: np.ndarray, others: np.ndarray, shared: np.ndarray) -> Non
                 shared[other] += row[other] == label
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _count(codes: np.ndarray, first_columns: np.ndarray, groups: np.ndarray, counts: np.ndarray) -> None:
     for replicate, labels in enumerate(codes):
         for cell, group in enumerate(groups):
@@ -99,7 +99,7 @@ def _count(codes: np.ndarray, first_columns: np.ndarray, groups: np.ndarray, cou
                 counts[first_columns[replicate] + labels[cell], group] += 1
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _attraction(codes: np.ndarray, first_columns: np.ndarray, counts: np.ndarray) -> np.ndarray:
     n_cells, n_groups = codes.shape[1], counts.shape[1]
     attraction = np.empty((n_groups, n_cells), np.int32)

@@ -112,7 +112,7 @@ def _group_like_cells(table: LabelTable, rng: np.random.Generator) -> np.ndarray
     return by_first_appearance(nearest[table.profiles])
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _assign(
     cells: np.ndarray, centres: np.ndarray, names: np.ndarray, nearest: np.ndarray, likeness: np.ndarray
 ) -> None:
@@ -124,7 +124,7 @@ def _assign(
             nearest[cell], likeness[cell] = names[best], shared[best]
 
 
-@njit(cache=True, error_model="numpy")
+@njit(cache=True, nogil=True, error_model="numpy")
 def _link(sums: np.ndarray, sizes: np.ndarray, complete: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Agglomerate by nearest-neighbour chains. SciPy's linkage cannot weigh leaves, nor keep ties exact.
 

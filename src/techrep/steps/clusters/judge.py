@@ -1,16 +1,20 @@
 """Verdicts from the counts on any labelling of one data set's cells, for `check`, `run` and `aggregate` alike."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from threadpoolctl import threadpool_limits
 
 from techrep.consensus.confounding import followed_batch
 from techrep.consensus.verdicts import ROBUST
 from techrep.io.cells.labels import as_labels
 from techrep.noise.model import NoiseModel
+from techrep.runtime.resources import available_threads
 from techrep.steps.clusters.borders import Judgement, judge_labels
 from techrep.steps.clusters.dataset import groups_of
 from techrep.steps.clusters.labellings import cell_column
@@ -38,6 +42,15 @@ class Judge:
                 self.observed, named, batches=batches, model=self.model, threads=self.threads
             )
         return self._judged[key]
+
+    @contextmanager
+    def meanwhile(self, labellings: Iterable[pd.Series]) -> Iterator[None]:
+        """Judge these ahead, beside work that leaves a core idle and does not call the judge."""
+        # The judge sets this limit for the whole process, which must not happen during another thread's product.
+        with threadpool_limits(1), ThreadPoolExecutor(1) as pool:
+            judged = pool.map(self, labellings if available_threads(self.threads) > 1 else ())
+            yield
+            list(judged)
 
 
 def named_batches(obs: pd.DataFrame, column: str | None, model: NoiseModel | None) -> pd.Series | None:

@@ -1,6 +1,7 @@
 """From one label table to the consensus, and the tables of scores, cuts and verdicts."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -77,8 +78,12 @@ def score_labels(
     back = np.argsort(by_name)
     table = _label_table(labels, by_name)
     rng = stream(0, Purpose.AGGREGATE)
-    tree = build_tree(table, default_max_k(len(cells)), rng, complete=settings.linkage == "complete")
-    scores = score_cuts(table, tree, weighted=settings.weighted)
+    clusterings = {name: given.reindex(cells) for name, given in user_labellings.items()}
+    if not clusterings and ORIGINAL in labels.table:
+        clusterings[ORIGINAL] = for_display(labels.table[ORIGINAL], "The original clustering")
+    with judge.meanwhile(clusterings.values()) if judge else nullcontext():
+        tree = build_tree(table, default_max_k(len(cells)), rng, complete=settings.linkage == "complete")
+        scores = score_cuts(table, tree, weighted=settings.weighted)
 
     def consensus(k: int) -> pd.Series:
         return for_display(pd.Series((tree.cut(k) + 1)[back].astype(str), cells, "category"), "The consensus")
@@ -93,9 +98,6 @@ def score_labels(
     written = sorted({*range(1, min(CUTS_WRITTEN, tree.max_k) + 1), k, *offered})
     cuts = {f"k{at}": (tree.cut(at) + 1).astype(np.int16)[back] for at in written}
 
-    clusterings = {name: given.reindex(cells) for name, given in user_labellings.items()}
-    if not clusterings and ORIGINAL in labels.table:
-        clusterings[ORIGINAL] = for_display(labels.table[ORIGINAL], "The original clustering")
     clusterings[CONSENSUS] = consensus(k)
     scored = {name: score_clusters(table, named.array[by_name], rng) for name, named in clusterings.items()}
     judgements = {name: judge(named) for name, named in clusterings.items()} if judge else {}
