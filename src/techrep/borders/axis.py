@@ -13,7 +13,7 @@ from scipy.linalg import cholesky, lapack
 from techrep.borders.cells import Cells, centred, indicators
 from techrep.borders.pair import Pair
 from techrep.borders.variation import Variation, bend_of, level_of
-from techrep.kernels.sparse import compiled_parts
+from techrep.kernels.sparse import compiled_parts, places_among
 
 # In units of the largest eigenvalue of noise. A weaker ridge bends a curved gradient into a step.
 RIDGE = 2.0
@@ -35,9 +35,7 @@ class Axis:
     own_pull: np.ndarray  # how far each of those moves itself, by being in the fit
 
     def places(self, cells: Cells, chosen: np.ndarray) -> Places:
-        genes = self.variation.genes
-        columns = np.full(cells.counts.shape[1], -1, np.int32)
-        columns[genes] = np.arange(len(genes))
+        columns = places_among(self.variation.genes, cells.counts.shape[1])
         of_genes = columns, self.weights.astype(float), self.variation.share, self.variation.fano
         place, *variances = _sums(*compiled_parts(cells.counts), cells.rows[chosen], cells.depth[chosen], *of_genes)
         at = np.minimum(np.searchsorted(self.sample, chosen), len(self.sample) - 1)

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
 from techrep.borders.cells import Cells, centred
-from techrep.borders.variation import find_variation, row_of_each
+from techrep.borders.variation import find_variation
 from techrep.kernels.dispersion import gene_spread
 from techrep.kernels.lowrank import CentredMatrix, principal_components
 from techrep.kernels.sparse import select_genes
@@ -69,7 +69,7 @@ def _components(counts: csr_array, depth: np.ndarray) -> np.ndarray:
         return np.zeros((len(depth), 1))
     counts = select_genes(counts, variation.genes)
     genes = counts.indices
-    levels = variation.levels(counts.data, depth[row_of_each(counts)], genes)
+    levels = variation.levels(counts.data, np.repeat(depth, np.diff(counts.indptr)), genes)
     means, squares = (np.bincount(genes, each, counts.shape[1]) / len(depth) for each in (levels, levels**2))
     scale = np.sqrt(variation.worth / np.maximum(squares - means**2, 1e-6 * squares))
     scaled = csr_array(((levels * scale[genes]).astype(np.float32), genes, counts.indptr), counts.shape)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numba.extending import register_jitable
-from scipy.sparse import csr_array
 
 from techrep.kernels.dispersion import GeneSpread, most_variable
 
@@ -63,7 +62,3 @@ def find_variation(spread: GeneSpread, depth: np.ndarray, n_genes: int, detectin
         np.float32,
     )
     return Variation(genes, share, fano, overdispersion, worth)
-
-
-def row_of_each(counts: csr_array) -> np.ndarray:
-    return np.repeat(np.arange(counts.shape[0]), np.diff(counts.indptr))

@@ -43,10 +43,16 @@ def from_parts(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, n_co
     return csr_array((values, columns, indptr), (len(starts) - 1, n_columns))
 
 
+def places_among(genes: np.ndarray, n_genes: int) -> np.ndarray:
+    """For each of `n_genes`, its place among these genes, or -1."""
+    places = np.full(n_genes, -1, np.int32)
+    places[genes] = np.arange(len(genes))
+    return places
+
+
 def select_genes(counts: csr_array, genes: np.ndarray) -> csr_array:
     """counts[:, genes], for genes in rising order."""
-    columns = np.full(counts.shape[1], -1, np.int32)
-    columns[genes] = np.arange(len(genes))
+    columns = places_among(genes, counts.shape[1])
     # Pages that are never written take no memory.
     indices, data = np.empty(counts.nnz + 1, np.int32), np.empty(counts.nnz + 1, counts.dtype)
     return from_parts(_select(*compiled_parts(counts), columns, indices, data), indices, data, len(genes))
