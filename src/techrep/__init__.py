@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from techrep.io.cells.model import load_model, save_model
     from techrep.io.cells.spikes import ercc_amounts
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "InputError",
     "TechrepError",

@@ -211,7 +211,7 @@ def test_a_cloud_profile_refuses_each_local_image_that_it_needs(tmp_path):
     (tmp_path / "nextflow.config").write_text("profiles { awsbatch { params.unused = true } }")
     (tmp_path / "a.bam").touch()
     (tmp_path / "sheet.csv").write_text("dataset,sample,bam\nd,c,a.bam\n")
-    reads, local = {"input": "sheet.csv", "gtf": "a.bam"}, "localhost/techrep:0.1.0"
+    reads, local = {"input": "sheet.csv", "gtf": "a.bam"}, "localhost/techrep:0.2.0"
     cases = [reads | {"image": local}, reads | {"reads_image": local}, {"counts": "a.bam", "reads_image": local}]
     (tmp_path / "cases.json").write_text(json.dumps([["parameters", case] for case in cases]))
     nextflow(tmp_path, "run", Path(__file__).with_name("checks.nf"), "-profile", "awsbatch")

@@ -3,7 +3,7 @@ process MULTIQC {
     label 'process_single'
 
     conda "${moduleDir}/environment.yml"
-    container "localhost/techrep:0.1.0"
+    container "localhost/techrep:0.2.0"
 
     input:
     tuple val(meta), path(files, stageAs: 'input/?/*', arity: '1..*'), path(config, stageAs: 'config/*')

@@ -3,7 +3,7 @@ process CUSTOM_ADDSPIKES {
     label 'process_single'
 
     conda "${moduleDir}/environment.yml"
-    container "localhost/techrep-reads:0.1.0"
+    container "localhost/techrep-reads:0.2.0"
 
     input:
     tuple val(meta), path(fasta, stageAs: 'genome/*'), path(gtf, stageAs: 'genes/*'), path(spikes, stageAs: 'spikes/*')

@@ -3,7 +3,7 @@ process CUSTOM_CLUSTERCOMMAND {
     label 'process_low'
 
     conda "${moduleDir}/environment.yml"
-    container "localhost/techrep:0.1.0"
+    container "localhost/techrep:0.2.0"
 
     input:
     tuple val(meta), path(matrices, stageAs: 'matrices/*', arity: '1..*'), path(json, stageAs: 'matrices/*', arity: '1..*')

@@ -4,7 +4,7 @@ process CUSTOM_SOFTWARE {
     cache false
 
     conda "${moduleDir}/environment.yml"
-    container "localhost/techrep-reads:0.1.0"
+    container "localhost/techrep-reads:0.2.0"
 
     input:
     tuple val(meta), val(commands)

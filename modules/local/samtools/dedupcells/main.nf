@@ -3,7 +3,7 @@ process SAMTOOLS_DEDUPCELLS {
     label 'process_low'
 
     conda "${moduleDir}/environment.yml"
-    container "localhost/techrep-reads:0.1.0"
+    container "localhost/techrep-reads:0.2.0"
 
     input:
     tuple val(meta), val(cells), path(bams, stageAs: 'input/cell*', arity: '1..*')

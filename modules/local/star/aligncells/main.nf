@@ -3,7 +3,7 @@ process STAR_ALIGNCELLS {
     label 'process_high'
 
     conda "${moduleDir}/environment.yml"
-    container "localhost/techrep-reads:0.1.0"
+    container "localhost/techrep-reads:0.2.0"
 
     input:
     tuple val(meta), val(cells), path(reads1, stageAs: 'reads/first*', arity: '1..*'), path(reads2, stageAs: 'reads/second*', arity: '0..*')

@@ -3,7 +3,7 @@ process STAR_GENOMEGENERATE {
     label 'process_high'
 
     conda "${moduleDir}/environment.yml"
-    container "localhost/techrep-reads:0.1.0"
+    container "localhost/techrep-reads:0.2.0"
 
     input:
     tuple val(meta), path(fasta, stageAs: 'genome.fa'), path(gtf, stageAs: 'genes.gtf')

@@ -3,7 +3,7 @@ process STAR_STARSOLO {
     label 'process_high'
 
     conda "${moduleDir}/environment.yml"
-    container "localhost/techrep-reads:0.1.0"
+    container "localhost/techrep-reads:0.2.0"
 
     input:
     tuple val(meta), path(barcode_reads, stageAs: 'reads/barcode*', arity: '1..*'), path(cdna_reads, stageAs: 'reads/cdna*', arity: '1..*'), path(barcodes, stageAs: 'barcodes/*')

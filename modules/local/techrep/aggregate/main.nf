@@ -3,7 +3,7 @@ process TECHREP_AGGREGATE {
     label 'process_low'
 
     conda "${moduleDir}/environment.yml"
-    container "localhost/techrep:0.1.0"
+    container "localhost/techrep:0.2.0"
 
     input:
     tuple val(meta), path(labels, stageAs: 'labels/*'), path(counts, stageAs: 'counts/*'), path(model, stageAs: 'model/*'), path(cells, stageAs: 'cells/*')

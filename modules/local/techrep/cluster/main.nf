@@ -3,7 +3,7 @@ process TECHREP_CLUSTER {
     label 'process_medium'
 
     conda "${moduleDir}/environment.yml"
-    container "localhost/techrep:0.1.0"
+    container "localhost/techrep:0.2.0"
 
     input:
     tuple val(meta), path(matrices, stageAs: 'input/*'), path(model, stageAs: 'model/*'), path(cells, stageAs: 'cells/*'), val(replicates)

@@ -3,7 +3,7 @@ process TECHREP_COLLECT {
     label 'process_single'
 
     conda "${moduleDir}/environment.yml"
-    container "localhost/techrep:0.1.0"
+    container "localhost/techrep:0.2.0"
 
     input:
     tuple val(meta), path(tables, stageAs: 'input/*'), path(model, stageAs: 'model/*')

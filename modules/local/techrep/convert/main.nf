@@ -3,7 +3,7 @@ process TECHREP_CONVERT {
     label 'process_low'
 
     conda "${moduleDir}/environment.yml"
-    container "localhost/techrep:0.1.0"
+    container "localhost/techrep:0.2.0"
 
     input:
     tuple val(meta), val(names), path(counts, stageAs: 'input/?/*', arity: '1..*'), path(spike_counts, stageAs: 'spikes/*'), path(cells, stageAs: 'cells/*')

@@ -3,7 +3,7 @@ process TECHREP_FIT {
     label 'process_low'
 
     conda "${moduleDir}/environment.yml"
-    container "localhost/techrep:0.1.0"
+    container "localhost/techrep:0.2.0"
 
     input:
     tuple val(meta), path(counts, stageAs: 'counts/*'), path(spikes, stageAs: 'spikes/*'), path(cells, stageAs: 'cells/*'), path(noise_from, stageAs: 'noise/*')

@@ -7,4 +7,4 @@ dependencies:
   # Use the environment from `containers/build conda`, or point PIP_FIND_LINKS at the output of `pip wheel`.
   - pip:
       - --no-index
-      - techrep==0.1.0
+      - techrep==0.2.0

@@ -3,7 +3,7 @@ process TECHREP_GLMMDE {
     label 'process_medium'
 
     conda "${moduleDir}/environment.yml"
-    container "localhost/techrep:0.1.0"
+    container "localhost/techrep:0.2.0"
 
     input:
     tuple val(meta), path(samples, stageAs: 'samples/*'), val(tools), val(sample_names), path(counts, stageAs: 'counts/?/*', arity: '1..*'), path(linear, stageAs: 'linear/*'), path(host_counts, stageAs: 'hosts/?/*', arity: '0..*'), path(gtf, stageAs: 'genes/*')
