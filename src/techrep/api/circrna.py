@@ -7,11 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from techrep.errors import check_type
+from techrep.io.output import remove
 from techrep.io.result_folder import ResultFolder
 from techrep.report.circrna.content import CONTENT
 from techrep.report.circrna.workbook import WORKBOOK_FILE, write_workbook
 from techrep.report.write import REPORT_FILE
 from techrep.runtime.options import documents, grouped
+from techrep.runtime.progress import log
 from techrep.runtime.provenance import fingerprint
 from techrep.steps.circrna.analysis import plan_study
 from techrep.steps.circrna.experiment import Table
@@ -106,6 +108,11 @@ def run_study(
     with folder.publish() as scratch:
         result = study.analyse(computing.threads)
         write_results(result, scratch)
-        write_workbook(result, scratch / WORKBOOK_FILE)
         CONTENT.write(result, scratch, drawing.figures)
+        try:
+            write_workbook(result, scratch / WORKBOOK_FILE)
+        except Exception as error:  # noqa: BLE001  It only repeats the tables, so no failure of it may cost them.
+            remove(scratch / WORKBOOK_FILE)
+            cause = error.strerror if isinstance(error, OSError) else repr(error)
+            log.warning("Warning: %s: cannot write: %s. See results.tsv.", output.outdir / WORKBOOK_FILE, cause)
     return result

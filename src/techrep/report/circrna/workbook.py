@@ -1,5 +1,6 @@
 """results.xlsx: a sheet for each contrast, and one that explains the columns."""
 
+import io
 import re
 from datetime import datetime
 from pathlib import Path
@@ -14,6 +15,7 @@ from techrep.steps.circrna.result import GlmmResult
 WORKBOOK_FILE = "results.xlsx"
 _GUIDE, _MEAN = "Columns", "mean_"
 _MOST_ROWS, _LONGEST_NAME = 1_048_575, 31
+_OPTIONS = {"strings_to_formulas": False, "strings_to_urls": False, "nan_inf_to_errors": True, "in_memory": True}
 # In the order of the sheets' columns.
 _MEANINGS = {
     "feature": "The circRNA: chromosome, first base (1-based), last base, and strand if known.",
@@ -43,7 +45,7 @@ def write_workbook(result: GlmmResult, path: Path) -> None:
     every = list(contrast_groups(result).values())
     names = _sheet_names([groups.name for groups in every])
     # Text stays text: no formula, no link and no date. A fixed time of creation keeps the file reproducible.
-    with xlsxwriter.Workbook(path, {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}) as book:
+    with xlsxwriter.Workbook(content := io.BytesIO(), _OPTIONS) as book:
         book.set_properties({"created": datetime(2000, 1, 1)})
         shown = set()
         for name, groups in zip(names, every, strict=True):
@@ -64,6 +66,7 @@ def write_workbook(result: GlmmResult, path: Path) -> None:
             ("All changes", f"They are relative to {result.summary['relative_to']}."),
         ]
         _add_sheet(book, _GUIDE, pd.DataFrame(guide, columns=["column", "meaning"]))
+    path.write_bytes(content.getbuffer())
 
 
 def _contrast_rows(result: GlmmResult, groups: Groups) -> pd.DataFrame:
@@ -90,7 +93,7 @@ def _add_sheet(book: xlsxwriter.Workbook, name: str, table: pd.DataFrame) -> Non
     sheet = book.add_worksheet(name)
     bold = book.add_format({"bold": True})
     for at, (heading, column) in enumerate(table.items()):
-        is_text = column.dtype == object
+        is_text = not pd.api.types.is_numeric_dtype(column)
         shape = "@" if is_text else "0" if column.dtype.kind == "i" else "0.00"
         width = max(len(str(heading)) + 3, max((len(text) for text in column.dropna()), default=0) if is_text else 0)
         style = book.add_format({"num_format": "0.00E+00" if re.search("p_(value|adjusted)$", str(heading)) else shape})
