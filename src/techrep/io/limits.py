@@ -1,13 +1,22 @@
 """Limits on the size of input, set well above real use."""
 
-from techrep.errors import InputError
-from techrep.runtime.resources import require_memory, size_text
+from techrep.errors import InputError, NotEnoughMemoryError
+from techrep.runtime.resources import available_memory, require_memory, size_text
 
 MAX_COUNT = 2**31 - 1
 MAX_LENGTH = 50_000_000  # of either side; an unfiltered droplet matrix has about 7 million barcodes
 MAX_TEXT_COLUMNS = 3_000_000
 MAX_TABLE_COLUMNS = 50_000
 _BYTES_PER_NAME = 150
+_WORKING_MEMORY = 2**26
+
+
+def check_memory_after(error: Exception, source: object) -> None:
+    """Call this before blaming a file. Libraries in C report a failed allocation as a fault in the data."""
+    if isinstance(error, NotEnoughMemoryError):
+        raise error
+    if isinstance(error, MemoryError) or available_memory() < _WORKING_MEMORY:
+        raise NotEnoughMemoryError(f"Memory ran out while reading {source}. Give the job more memory.") from error
 
 
 def check_lengths(source: object, *lengths: int) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 import openpyxl
 
 from techrep.errors import InputError
+from techrep.io.limits import check_memory_after
 from techrep.runtime.resources import size_text
 
 MAX_UNPACKED = 10**9
@@ -35,6 +36,7 @@ def read_sheets(path: Path) -> dict[str, list[list[str]]]:
     except (InputError, OSError):
         raise
     except Exception as error:
+        check_memory_after(error, path)
         raise InputError(f"{path}: this is not a readable Excel workbook ({error}).") from error
     return sheets
 

@@ -17,6 +17,7 @@ COUNTS = rng.poisson(rng.lognormal(0, 1.5, 300) * rng.lognormal(0, 0.4, (30, 1))
 TOTALS = COUNTS.sum(axis=1)
 LOGS = np.log1p(COUNTS / TOTALS[:, None] * 1e4).astype("f4")
 SCALED = LOGS - LOGS.mean(axis=0)
+ROUNDED = np.rint(COUNTS / TOTALS[:, None] * 1e4)
 SOME = slice(50)
 
 
@@ -39,20 +40,25 @@ def read(request, tmp_path):
 
 
 OBJECTS = {
-    "counts": (made(COUNTS, raw=COUNTS * 2, counts=COUNTS * 3), ""),
+    "X": (made(COUNTS, raw=LOGS, SCT=COUNTS // 2), ""),
+    "X, set aside": (made(COUNTS, raw=COUNTS), ""),
+    "the layer before X": (made(ROUNDED, raw=COUNTS // 2, counts=COUNTS), "the layer 'counts'"),
+    "two names for one layer": (made(LOGS, counts=COUNTS, raw_counts=sparse.csr_matrix(COUNTS)), "the layer 'counts'"),
+    "raw before X": (made(COUNTS // 2, raw=COUNTS), "from .raw"),
     "CELLxGENE": (made(LOGS, raw=COUNTS), "from .raw"),
-    "a layer of any name": (made(LOGS, counts=LOGS, mask=(COUNTS > 0) * 1, zzz=COUNTS), "the layer 'zzz'"),
+    "other layers": (made(LOGS, X_binned=np.ceil(LOGS), ambient=COUNTS // 5, Unspliced=COUNTS // 3), "Recovered"),
     "corrected counts too": (made(LOGS, SCT=COUNTS // 2, counts=sparse.csc_matrix(COUNTS)), "the layer 'counts'"),
     "the tutorial's": (made(SCALED[:, SOME], raw=LOGS), "from .raw, which has 300 genes. Recovered"),
     "counts of some genes": (made(SCALED[:, SOME], raw=LOGS, counts=COUNTS[:, SOME]), "from .raw"),
-    "a spoilt raw": (made(COUNTS, raw=np.hstack([LOGS, LOGS]).round(1)), ""),
+    "a spoilt raw": (made(COUNTS, raw=np.hstack([LOGS, LOGS]).round(1)), "Passed over .raw"),
+    "a scaled raw": (made(LOGS, raw=SCALED), "Passed over .raw"),
     "velocity": (made(LOGS, spliced=COUNTS // 2, unspliced=COUNTS // 3), "Recovered"),
-    "no X": (AnnData(obs=pd.DataFrame(index=list(map(str, range(30)))), layers={"n": COUNTS}), "the layer 'n'"),
+    "no X": (AnnData(obs=pd.DataFrame(index=list(map(str, range(30)))), layers={"UMIs": COUNTS}), "'UMIs'"),
 }
 
 
 @pytest.mark.parametrize("name", OBJECTS)
-def test_the_whole_counts_with_the_most_genes_are_used(read, name):
+def test_the_counts_come_from_a_conventional_place(read, name):
     adata, note = OBJECTS[name]
     found = read(adata)
     np.testing.assert_array_equal(found.X.toarray(), COUNTS)
@@ -69,9 +75,30 @@ def test_a_named_layer_is_obeyed(read):
         read(adata, layer="counts")
 
 
-def test_an_object_with_no_counts_is_refused(read):
-    with pytest.raises(InputError, match=r"negative.*No other matrix \('raw', 'unspliced'\)"):
-        read(made(SCALED, raw=LOGS * 1.1, unspliced=COUNTS))
+def spoilt(value):
+    values = COUNTS.astype(float)
+    values[0, 0] = value
+    return values
+
+
+REFUSED = {
+    "no counts": (made(SCALED, raw=LOGS * 1.1, unspliced=COUNTS), r"negative.*This is X.*\('raw', 'unspliced'\)"),
+    "a layer of another name": (made(SCALED, zzz=COUNTS), r"negative.*\('zzz'\), name it with layer="),
+    "no X": (AnnData(obs=made(COUNTS).obs, layers={"n": COUNTS}), "no X.*Choose among 'n' with layer="),
+    "a fault in the layer": (made(COUNTS // 2, counts=spoilt(np.nan)), "missing.*This is the layer 'counts'"),
+    "estimates in the layer": (made(LOGS, counts=spoilt(2.5)), "fractional.*round=True"),
+    "a normalised layer": (made(COUNTS, counts=LOGS * 1.1), "normalised.*This is the layer 'counts'"),
+    "a fault in raw": (made(LOGS, raw=spoilt(-1)), r"negative.*This is \.raw"),
+    "a fault in X": (made(spoilt(-1), raw=LOGS), "negative.*This is X"),
+    "two layers of counts": (made(LOGS, counts=COUNTS // 2, raw_counts=COUNTS), "'counts', 'raw_counts' differ"),
+}
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_no_other_matrix_stands_in_for_the_counts(read, name):
+    adata, cause = REFUSED[name]
+    with pytest.raises(InputError, match=cause):
+        read(adata)
 
 
 @given(

@@ -133,6 +133,9 @@ LENGTHS = np.random.default_rng(2).lognormal(0.5, 0.7, 1500)
 NORMALISATIONS = {
     "CPM": lambda x: per_total(x, 1e6),
     "rounded CPM": lambda x: per_total(x, 1e6).round(),
+    "rounded to 10,000": lambda x: per_total(x, 1e4).round(),
+    "rounded to the median depth": lambda x: per_total(x, np.median(x.sum(axis=1))).round(),
+    "log of 0 and 1": lambda x: np.log1p(per_total(x > 0, 1e4)),
     "median depth": lambda x: per_total(x, 3000),
     "log, two decimals": lambda x: np.log1p(per_total(x, 1e4)).round(2),
     "one log batch": lambda x: np.vstack([x[:36], np.log1p(per_total(x[36:], 1e4))]),
@@ -149,6 +152,23 @@ NORMALISATIONS = {
 def test_normalised_values_are_refused_even_with_round(counts, name):
     with pytest.raises(InputError, match=r"normalised.*" + ("'36', '37'" if "batch" in name else "")):
         as_counts(AnnData(NORMALISATIONS[name](counts).astype("f4")), ROUND)
+
+
+def test_counts_cut_down_to_one_depth_are_counts(counts):
+    equal = np.random.default_rng(0).multinomial(10_000, per_total(counts, 1))
+    np.testing.assert_array_equal(as_counts(AnnData(equal)).X.toarray(), equal)
+
+
+@pytest.mark.parametrize(("mean", "genes"), [(4, 25), (4, 60), (9, 300), (10, 1000)])
+def test_even_counts_with_few_ones_are_counts(mean, genes):
+    even = np.random.default_rng(0).poisson(mean, (300, genes))
+    np.testing.assert_array_equal(as_counts(AnnData(even)).X.toarray(), even)
+
+
+@pytest.mark.parametrize("one", [1, 1.0])
+def test_a_binary_matrix_is_refused(counts, one):
+    with pytest.raises(InputError, match="binary: every value is 0 or 1"):
+        as_counts(AnnData((counts > 0) * one))
 
 
 @pytest.mark.parametrize("kind", ["shared reads", "UMI collisions", "ambient removed"])

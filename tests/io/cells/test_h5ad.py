@@ -1,5 +1,7 @@
 """h5ad files from R's converters, and with elements that cannot be read."""
 
+import errno
+
 import anndata
 import h5py
 import numpy as np
@@ -8,6 +10,7 @@ import pytest
 from anndata import AnnData
 from scipy import sparse
 
+from techrep.errors import InputError, NotEnoughMemoryError
 from techrep.io.cells.counts import as_counts, read_counts
 from techrep.io.cells.features import gene_symbols
 from techrep.io.cells.hdf5 import read_whole_h5ad
@@ -82,6 +85,28 @@ def test_one_bad_element_costs_only_itself(path, tmp_path, caplog, name, damage)
     assert (
         elements(tmp_path / "again.h5ad").items() >= {k: v for k, v in before.items() if not k.startswith(lost)}.items()
     )
+
+
+def failing(error):
+    def fail(*arguments, **keywords):
+        raise error
+
+    return fail
+
+
+@pytest.mark.parametrize("read", [read_counts, read_whole_h5ad])
+@pytest.mark.parametrize(("error", "free"), [(MemoryError(), 10**10), (OSError("filter returned failure"), 10**6)])
+def test_a_lack_of_memory_is_no_damage_and_costs_no_element(path, monkeypatch, read, error, free):
+    monkeypatch.setattr("anndata.io.read_elem", failing(error))
+    monkeypatch.setattr("techrep.io.limits.available_memory", lambda: free)
+    with pytest.raises(NotEnoughMemoryError, match=r"x\.h5ad.*Memory ran out|Memory ran out.*x\.h5ad"):
+        read(path)
+
+
+def test_the_systems_refusal_is_no_damage(path, monkeypatch):
+    monkeypatch.setattr("h5py.File", failing(OSError(errno.EACCES, "Unable to open file")))
+    with pytest.raises(InputError, match=r"x\.h5ad: cannot read: Permission denied"):
+        read_counts(path)
 
 
 def test_a_bad_member_of_uns_leaves_its_neighbours(path, caplog):

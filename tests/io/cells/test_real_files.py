@@ -91,7 +91,7 @@ def test_old_h5ad(formats):
         assert adata.obs.equals(expected.obs)
         assert adata.var.equals(matrix.var)
     assert (as_counts(anndata.read_h5ad(path, backed="r"), ReadOptions(layer="X")).X != expected.X).nnz == 0
-    with pytest.raises(InputError, match="logarithms"):
+    with pytest.raises(InputError, match="normalised"):
         read_counts(path.with_name("anndata_v0.5.0.h5ad"), layer="raw", round=True)
 
 

@@ -1,4 +1,4 @@
-"""Which of an object's matrices holds the counts: X, a layer or .raw."""
+"""Which of an object's matrices holds the counts: the layer of that name, .raw or X."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -14,67 +14,91 @@ from techrep.io.cells.features import checked_genes
 from techrep.io.cells.h5ad_elements import matrix_shape, optional
 from techrep.io.cells.options import ReadOptions
 from techrep.io.cells.source_counts import SourceCounts
+from techrep.io.cells.values import NormalisedError
 
 _SAMPLE = 100_000
-_PARTIAL_LAYERS = ("spliced", "unspliced", "ambiguous", "spanning", "mature", "nascent")  # of RNA velocity
-_COUNT_NAMES = (r"(raw|umi)?[_. ]?(counts?|umis?)([_. ]?(raw|rna))?", "raw")
+_COUNTS_LAYER = re.compile(r"(raw|umi)?[_. ]?(counts?|umis?)([_. ]?(raw|rna))?", re.IGNORECASE)
 
 
-def best_counts(
+def chosen_counts(
     matrices: Mapping[str, Any], read: Callable[[str], SourceCounts], options: ReadOptions, source: object
 ) -> SourceCounts:
-    """The checked counts of the layer that the user names, or else of the best matrix that holds any."""
-    if options.layer not in (None, *matrices) or not matrices:
-        choices = f"Choose among {first_few(matrices, 20)}." if matrices else "It holds no values at all."
-        raise InputError(
-            f"{source}: there is no {f'layer {options.layer!r}' if options.layer else 'matrix'}. {choices}"
-        )
-    if options.layer:
-        return checked_genes(read(options.layer), options)
+    """The checked counts of the matrix that the user names, or else of a conventional place."""
     notes: list[str] = []
-    faults: dict[str, Exception] = {}
-    for name in _best_first(matrices, options.round, notes):
+    if options.layer and options.layer in matrices:
+        return checked_genes(read(options.layer), options)
+    if options.layer or not (places := _conventional_places(matrices, notes, source)):
+        absent = f"layer {options.layer!r}" if options.layer else "X, no .raw and no layer 'counts'"
+        choices = f"Choose among {first_few(matrices, 20)} with {option('layer')}." if matrices else "It has no values."
+        raise InputError(f"{source}: there is no {absent}. {choices}")
+    for name, may_be_normalised in places.items():
+        place = {"X": "X", "raw": ".raw"}.get(name, f"the layer {name!r}")
         try:
             counts = checked_genes(read(name), options)
-        except NotEnoughMemoryError:
-            raise
-        except Exception as error:  # noqa: BLE001 - a damaged matrix fails in any way, and must not block an intact one
-            faults[name] = error.with_traceback(None)  # which would keep the matrix in memory
-            continue
-        if name == "X":
-            return replace(counts, notes=(*notes, *counts.notes))
-        if counts.values.data.max(initial=0) > 1:  # or it is a mask
-            place = ".raw" if name == "raw" else f"the layer {name!r}"
-            note = f"Took the counts from {place}, which has {len(counts.var):,} genes."
-            return replace(counts, notes=(*notes, note, *counts.notes))
-    fault = faults.pop("X", None) or next(iter(faults.values()), InputError(f"{source}: there is no matrix X."))
-    if not isinstance(fault, InputError) or not (others := [name for name in matrices if name != "X"]):
-        raise fault
-    raise InputError(
-        f"{fault} No other matrix ({first_few(others, 10)}) holds all the counts either. To read one anyway, or to "
-        f"see its fault, name it with {option('layer')}."
-    )
+        except InputError as error:
+            if isinstance(error, NormalisedError) and may_be_normalised and name != list(places)[-1]:
+                notes.append(f"Passed over {place}, which holds normalised values.")
+                continue
+            if isinstance(error, NotEnoughMemoryError) or len(matrices) == 1:
+                raise
+            others = first_few((other for other in matrices if other != name), 10)
+            raise InputError(
+                f"{error} This is {place}. If the counts are in another matrix ({others}), name it with "
+                f"{option('layer')}."
+            ) from None
+        break
+    if name != "X":
+        notes.append(f"Took the counts from {place}, which has {len(counts.var):,} genes.")
+    return replace(counts, notes=(*notes, *counts.notes))
 
 
-def _best_first(matrices: Mapping[str, Any], rounding: bool, notes: list[str]) -> list[str]:
-    """Most genes first. Then whole numbers before logarithms, and X and telling names before the rest."""
-    if list(matrices) == ["X"]:
-        return ["X"]
-    ranks = {"X": (0, True, 0)} if "X" in matrices else {}  # at worst the last, for its fault
-    for name, matrix in matrices.items():
-        with optional(name, notes):
-            if name not in _PARTIAL_LAYERS:
-                values = _first_values(matrix)
-                whole = (rounding and name == "X") or np.allclose(values, np.rint(values), rtol=0, atol=1e-3)
-                telling = [bool(re.fullmatch(pattern, name, re.IGNORECASE)) for pattern in ("x", *_COUNT_NAMES, ".*")]
-                if values.min(initial=0) >= 0:
-                    # Only .raw can differ in its genes, so a loom's shape, which is turned, does no harm.
-                    ranks[name] = (-matrix_shape(matrix)[1], not whole, telling.index(True))
-    return sorted(ranks, key=ranks.__getitem__)
+def _conventional_places(matrices: Mapping[str, Any], notes: list[str], source: object) -> dict[str, bool]:
+    """Where counts are kept, the best first, and whether each may hold normalised values instead.
+
+    Most genes come first, then whole numbers, then the earlier stage of an analysis: the layer, .raw, X.
+    """
+    layers = sorted(filter(_COUNTS_LAYER.fullmatch, matrices))
+    if not all(_begin_alike(matrices[layers[0]], matrices[other]) for other in layers[1:]):
+        raise InputError(
+            f"{source}: the layers {first_few(layers)} differ. Name the one with the measured counts with "
+            f"{option('layer')}."
+        )
+    if (main := next((name for name in (*layers, "X", "raw") if name in matrices), None)) is None:
+        return {}
+    if main == "raw" or "raw" not in matrices:
+        return {main: False}
+    # The name of the layer says that it holds counts, whatever its values are.
+    is_fractional = {main: main == "X" and not _mostly_whole(matrices[main])}
+    n_cells, n_genes = matrix_shape(matrices[main])
+    with optional("raw", notes):
+        raw_cells, raw_genes = matrix_shape(matrices["raw"])
+        if raw_cells != n_cells:
+            raise ValueError(f"it has {raw_cells:,} cells, and not {n_cells:,}")
+        if main != "X" or not _begin_alike(matrices["raw"], matrices["X"]):
+            is_fractional["raw"] = not _mostly_whole(matrices["raw"])
+
+    def rank(name: str) -> tuple[int, bool, int]:
+        return -(raw_genes if name == "raw" else n_genes), is_fractional[name], [*layers, "raw", "X"].index(name)
+
+    return {name: is_fractional[name] for name in sorted(is_fractional, key=rank)}
+
+
+def _mostly_whole(matrix: Any) -> bool:
+    """Mostly, so that a few faulty values do not change the choice."""
+    values = _first_values(matrix)
+    return 2 * int(np.isclose(values, np.rint(values), rtol=0, atol=1e-3).sum()) > len(values)
+
+
+def _begin_alike(first: Any, second: Any) -> bool:
+    values = _first_values(first), _first_values(second)
+    length = min(map(len, values))
+    return matrix_shape(first) == matrix_shape(second) and np.array_equal(values[0][:length], values[1][:length])
 
 
 def _first_values(matrix: Any) -> np.ndarray:
     if isinstance(matrix, h5py.Group):
-        return matrix["data"][:_SAMPLE]
-    rows = matrix if getattr(matrix, "format", "") == "coo" else matrix[:20, :_SAMPLE]
-    return np.asarray(rows.tocsr().data if sparse.issparse(rows) else rows)
+        values = matrix["data"][:_SAMPLE]
+    else:
+        rows = matrix if getattr(matrix, "format", "") == "coo" else matrix[:20, :_SAMPLE]
+        values = np.asarray(rows.tocsr().data if sparse.issparse(rows) else rows)
+    return values[values != 0]

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from techrep.errors import InputError
+from techrep.io.limits import check_memory_after
 from techrep.runtime.resources import size_text
 
 _BEST_COMPRESSION = 2000  # deflate reaches about 1,000 to 1
@@ -27,6 +28,7 @@ def optional(name: str, notes: list[str]) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # noqa: BLE001 - h5py and anndata raise errors of every kind
+        check_memory_after(error, repr(name.strip("/")))
         notes.append(f"Left out {name.strip('/')!r}, which cannot be read: {str(error).rstrip('.')}.")
 
 

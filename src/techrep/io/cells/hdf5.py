@@ -1,5 +1,6 @@
 """Counts in HDF5 files (h5ad, loom and Cell Ranger's), and in an AnnData in memory."""
 
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +16,7 @@ from anndata import AnnData
 from scipy import sparse
 
 from techrep.errors import InputError, first_few
-from techrep.io.cells.choice import best_counts
+from techrep.io.cells.choice import chosen_counts
 from techrep.io.cells.h5ad_elements import (
     declared_bytes,
     is_plain_matrix,
@@ -27,7 +28,7 @@ from techrep.io.cells.h5ad_elements import (
 from techrep.io.cells.options import ReadOptions
 from techrep.io.cells.source_counts import SourceCounts, named
 from techrep.io.cells.sources import refuse_other_format
-from techrep.io.limits import check_declared_size
+from techrep.io.limits import check_declared_size, check_memory_after
 from techrep.io.names import EMPTY_DROPLETS
 from techrep.runtime.progress import log
 from techrep.runtime.resources import require_memory
@@ -45,10 +46,10 @@ def read_hdf5(path: Path, options: ReadOptions) -> SourceCounts:
         matrices.update(layers.items() if isinstance(layers := file.get("layers"), h5py.Group) else ())
         matrices = {name: node for name, node in matrices.items() if getattr(node, "shape", node) is not None}
         if "obs" in file and "var" in file:
-            counts = best_counts(matrices, lambda name: _read_h5ad(matrices[name], path), options, path)
+            counts = chosen_counts(matrices, lambda name: _read_h5ad(matrices[name], path), options, path)
             return _with_earlier_drops(counts, file.get("uns"))
         if "row_attrs" in file and "col_attrs" in file:
-            return best_counts(matrices, lambda name: _read_loom(matrices[name], path), options, path)
+            return chosen_counts(matrices, lambda name: _read_loom(matrices[name], path), options, path)
         groups = [group for group in file.values() if isinstance(group, h5py.Group) and "indptr" in group]
         if not groups:
             raise InputError(
@@ -58,7 +59,7 @@ def read_hdf5(path: Path, options: ReadOptions) -> SourceCounts:
             raise InputError(
                 f"{path}: it holds one matrix for each of the genomes {first_few(file)}. Give one's folder."
             )
-        return best_counts({"X": groups[0]}, lambda _: _read_cell_ranger(groups[0], path), options, path)
+        return chosen_counts({"X": groups[0]}, lambda _: _read_cell_ranger(groups[0], path), options, path)
 
 
 def read_whole_h5ad(path: Path, *, matrices: bool = True, left: dict[str, Path] | None = None) -> AnnData:
@@ -115,13 +116,14 @@ def _fill(mapping: Any, file: h5py.File, slot: str, notes: list[str]) -> None:
 def from_anndata(adata: AnnData, options: ReadOptions, source: str) -> SourceCounts:
     """Checked counts, which may share the AnnData's arrays."""
     matrices = {"X": adata.X, "raw": None if adata.raw is None else adata.raw.X, **adata.layers}
+    # From anndata 0.13, X is also the layer None.
     matrices = {name: matrix for name, matrix in matrices.items() if name and matrix is not None}
 
     def read(name: str) -> SourceCounts:
         var = _raw_var(adata.raw.var, adata.var) if name == "raw" and name not in adata.layers else adata.var
         return SourceCounts(source, _as_csr(matrices[name], source), adata.obs.copy(), var.copy(), borrowed=True)
 
-    return _with_earlier_drops(best_counts(matrices, read, options, source), adata.uns)
+    return _with_earlier_drops(chosen_counts(matrices, read, options, source), adata.uns)
 
 
 def _with_earlier_drops(counts: SourceCounts, uns: Any) -> SourceCounts:
@@ -148,6 +150,10 @@ def _open(path: Path) -> Iterator[h5py.File]:
     except InputError as error:
         raise error if str(path) in str(error) else type(error)(f"{path}: {error}") from None
     except Exception as error:  # h5py and anndata raise errors of every kind on a damaged file
+        check_memory_after(error, path)
+        if isinstance(error, OSError) and error.errno:
+            held = " Does another program have it open for writing?" if isinstance(error, BlockingIOError) else ""
+            raise InputError(f"{path}: cannot read: {os.strerror(error.errno)}.{held}") from error
         raise InputError(f"{path}: cannot read this HDF5 file, which may be damaged or cut short: {error}") from error
 
 

@@ -89,7 +89,7 @@ def load_model(path: Path | str) -> NoiseModel:
         raise
     except OSError as error:
         raise InputError(f"{path}: cannot read the model: {error.strerror}.") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, MemoryError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path}: this is not a whole techrep model. Make one with `techrep fit`.") from error
 
 

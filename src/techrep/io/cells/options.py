@@ -13,7 +13,7 @@ class ReadOptions(Options):
     """What a count file cannot say for itself."""
 
     layer: str | None = declare(
-        None, "Where the counts are: X, raw or a layer's name. By default, where there are the most genes."
+        None, "Where the counts are: X, raw or a layer's name. By default: the layer counts, .raw or X."
     )
     strand: str | None = declare(
         None, "The library's strand, which picks the column of STAR's ReadsPerGene tables.", choices=STRANDS

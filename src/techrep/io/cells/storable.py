@@ -21,7 +21,9 @@ _SLOTS = ("layers", "obsm", "varm", "obsp", "varp", "uns")
 def storable(adata: AnnData, file: str) -> AnnData:
     """A shallow copy that anndata can write. What had to be renamed, made text or left out is logged."""
     changes: dict[str, list[str]] = {"renamed": [], "stored as text": [], "left out": []}
-    parts = {slot: _mapping(dict(getattr(adata, slot)), slot, changes) for slot in _SLOTS}
+    slots = {slot: dict(getattr(adata, slot)) for slot in _SLOTS}
+    slots["layers"].pop(None, None)  # from anndata 0.13, this is X
+    parts = {slot: _mapping(members, slot, changes) for slot, members in slots.items()}
     copy = AnnData(adata.X, _frame(adata.obs, "obs", changes), _frame(adata.var, "var", changes), **parts)
     if (raw := adata.raw) is not None:
         varm = _mapping(raw.varm, "raw.varm", changes)
@@ -84,6 +86,8 @@ def _can_write(value: Any) -> bool:
         try:
             with warnings.catch_warnings(action="error"):
                 anndata.io.write_elem(file, "trial", value)
+        except MemoryError:
+            raise
         except Exception:  # noqa: BLE001 (anndata and h5py raise many kinds, some of them private)
             return False
     return True

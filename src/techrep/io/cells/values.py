@@ -1,6 +1,5 @@
 """Whether values are counts: whole, logarithms that give them back, estimates to round, or normalised beyond repair."""
 
-from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
 
@@ -16,12 +15,17 @@ _CELLS_TESTED = 1000
 _FLOAT_ERROR = 1e-6  # relative; what float32 arithmetic leaves on a whole number
 _NEARLY_WHOLE = 0.02
 _SHARE_WHOLE = 0.15  # by chance, 4% of any values are nearly whole
-_CONTINUOUS = "hardly any is near a whole number, as with FPKM or TPM"
 _SHARE_REFUSED = 0.02
 _LOGARITHM_ERROR = 2e-5  # relative; what is left of six digits once a logarithm is undone
 _MAX_LOGARITHM = 40
 _MAX_SMALLEST_COUNT = 50
-_LOGARITHMS = {"natural": 1.0, "base-2": float(np.log(2)), "base-10": float(np.log(10))}
+_LOGARITHM_BASES = (np.e, 2, 10)
+_TELLING_GENES = 20  # chance does not give so many genes of a cell one odd value
+_NEVER_ALL_ONES = 1000  # so many counts of genes have some above 1
+
+
+class NormalisedError(InputError):
+    """Values that were made from counts, and cannot give them back."""
 
 
 def as_whole_counts(counts: SourceCounts, *, rounding: bool) -> SourceCounts:
@@ -31,7 +35,8 @@ def as_whole_counts(counts: SourceCounts, *, rounding: bool) -> SourceCounts:
     if not (np.isfinite(lowest) and np.isfinite(highest)):
         raise InputError(f"{counts.source}: {_where(counts, ~np.isfinite(values.data), 'missing or infinite')}")
     if lowest < 0:
-        raise InputError(
+        is_centred = np.mean(values.data < 0) > 0.1  # a few are a fault
+        raise (NormalisedError if is_centred else InputError)(
             f"{counts.source}: {_where(counts, values.data < 0, 'negative')} "
             "Give raw counts, not scaled or corrected ones."
         )
@@ -66,7 +71,12 @@ def as_whole_counts(counts: SourceCounts, *, rounding: bool) -> SourceCounts:
         values.eliminate_zeros()
     values.has_canonical_format = True
     counts = replace(counts, values=values)
-    _refuse_rounded_cpm(counts)
+    if values.nnz >= _NEVER_ALL_ONES and values.data.max() == 1:
+        raise InputError(
+            f"{counts.source}: the matrix is binary: every value is 0 or 1, so it no longer shows the noise of "
+            "counting. Give raw counts of RNA."
+        )
+    _refuse_rounded_scaling(counts)
     return counts
 
 
@@ -99,7 +109,7 @@ def _from_logarithms(values: sparse.csr_matrix) -> np.ndarray | None:
     counts = np.empty(values.nnz, dtype=np.int32)
     starts = np.unique(values.indptr)  # of the cells that have values
     blocks = np.unique([*np.searchsorted(starts, range(0, values.nnz, _CHUNK)), len(starts) - 1])
-    for factor in _LOGARITHMS.values():
+    for factor in np.log(_LOGARITHM_BASES):
         for first, last in pairwise(blocks):
             block, edges = slice(starts[first], starts[last]), starts[first : last + 1] - starts[first]
             if (found := _as_multiples(np.expm1(factor * values.data[block].astype(np.float64)), edges)) is None:
@@ -131,13 +141,13 @@ def _accept_fractions(counts: SourceCounts, rounding: bool) -> SourceCounts:
     cells = _cells_with(values, fractional)
     tested = cells[:: -(-len(cells) // _CELLS_TESTED)]
     samples = [values.data[values.indptr[cell] : values.indptr[cell + 1]].astype(np.float64) for cell in tested]
-    signs = {cell: sign for cell, sample in zip(tested, samples, strict=True) if (sign := normalisation_sign(sample))}
-    if not signs and _is_continuous(np.concatenate(samples)[:_CHUNK]):  # cells with few genes show it only together
-        signs = dict.fromkeys(tested, _CONTINUOUS)
-    if len(signs) >= _SHARE_REFUSED * len(tested):
-        raise InputError(
-            f"{counts.source}: the values are normalised, not counts: {Counter(signs.values()).most_common(1)[0][0]} "
-            f"(cells {first_few(counts.obs.index[list(signs)], 3)}). Rounding cannot undo that. Give raw counts."
+    normalised = tested[list(map(is_normalised, samples))]
+    if not normalised.size and _is_continuous(np.concatenate(samples)[:_CHUNK]):  # few genes show it only together
+        normalised = tested
+    if len(normalised) >= _SHARE_REFUSED * len(tested):
+        raise NormalisedError(
+            f"{counts.source}: the values are normalised, not counts, and are no logarithms that give the counts back "
+            f"(cells {first_few(counts.obs.index[normalised], 3)}). Rounding cannot undo that. Give raw counts."
         )
     if not rounding:
         raise InputError(
@@ -147,26 +157,32 @@ def _accept_fractions(counts: SourceCounts, rounding: bool) -> SourceCounts:
     return counts.noting(f"Rounded {fractional.sum():,} fractional values in {len(cells):,} cells.")
 
 
-def normalisation_sign(cell: np.ndarray) -> str | None:
-    """The sign, if there is one, that a cell's values were normalised.
+def is_normalised(cell: np.ndarray) -> bool:
+    """Whether a cell's values were made from its counts by scaling, logarithms or the like.
 
-    Estimated counts keep many whole numbers, from genes whose reads all map uniquely. Scaling destroys those.
+    Estimated counts keep many whole numbers, from genes whose reads all map uniquely. Normalising destroys those,
+    and turns all the genes with one count into one and the same fraction.
     """
     cell = cell[cell > 0]
-    smallest = np.unique(cell)[:8]
-    if cell.max() < _MAX_LOGARITHM and np.count_nonzero(~_nearly_whole(smallest)) >= 2:
-        for name, factor in _LOGARITHMS.items():
-            if _are_multiples(np.expm1(factor * smallest)) or _is_round_total(np.expm1(factor * cell).sum(), 1e-4):
-                return f"they are {name} logarithms"
-    if np.count_nonzero(~_nearly_whole(smallest)) >= 4 and _nearly_whole(smallest**2).all():
-        return "they are square roots"
+    distinct, times = np.unique(cell, return_counts=True)
+    # Reads that two or three genes share also give one fraction many times.
+    is_odd = (np.abs(distinct - np.rint(distinct)) > 0.1) & ~_nearly_whole(6 * distinct)
+    if times[is_odd].max(initial=0) >= max(_SHARE_WHOLE * len(cell), _TELLING_GENES):
+        return True
     if np.mean(_nearly_whole(cell)) > _SHARE_WHOLE:
-        return None
-    if _is_round_total(cell.sum(), 1e-4) and len(cell) > 2:
-        return f"they add up to {cell.sum():,.0f} in a cell, as CPM and TPM do"
-    if _are_multiples(smallest) and np.count_nonzero(~_nearly_whole(smallest)) >= 3:
-        return "they are counts multiplied by a factor for each cell"
-    return _CONTINUOUS if _is_continuous(cell) else None
+        return False
+    unlogged = [base**cell - 1 for base in _LOGARITHM_BASES if cell.max() < _MAX_LOGARITHM]
+    return _is_continuous(cell) or any(map(_is_scaled, [cell, cell**2, *unlogged]))
+
+
+def _is_scaled(cell: np.ndarray) -> bool:
+    """Whether the values add up to a round total, or the smallest are multiples of one unit."""
+    ratios = np.unique(cell)[:8] / cell.min()
+    if len(ratios) < 3:
+        return False
+    steps = np.rint(ratios)
+    are_multiples = ratios[-1] < 100 and np.diff(steps).all() and np.abs(ratios - steps).max() < 0.01
+    return bool(are_multiples or np.isclose(cell.sum(), [1, 1e2, 1e4, 1e5, 1e6], rtol=1e-4).any())
 
 
 def _is_continuous(values: np.ndarray) -> bool:
@@ -182,24 +198,19 @@ def _nearly_whole(values: np.ndarray) -> np.ndarray:
     return (np.abs(values - np.rint(values)) < _NEARLY_WHOLE) & (values > 0.5)
 
 
-def _are_multiples(ascending: np.ndarray) -> bool:
-    ratios = ascending / ascending[0]
-    steps = np.rint(ratios)
-    return len(ratios) >= 3 and ratios[-1] < 100 and np.diff(steps).all() and bool(np.abs(ratios - steps).max() < 0.01)
-
-
-def _is_round_total(total: float, tolerance: float) -> bool:
-    return any(abs(total / target - 1) < tolerance for target in (1.0, 1e2, 1e4, 1e5, 1e6))
-
-
-def _refuse_rounded_cpm(counts: SourceCounts) -> None:
-    """Whole numbers can be normalised too. Counts cut down to one depth differ from them in having ones."""
+def _refuse_rounded_scaling(counts: SourceCounts) -> None:
+    """Whole numbers can be normalised too: the cells have one total, and the shallow ones have no count of 1."""
     values = counts.values
-    cells = range(0, values.shape[0], max(values.shape[0] // 50, 1))
-    sample = [values.data[values.indptr[cell] : values.indptr[cell + 1]] for cell in cells]
-    scaled = [len(cell) > 20 and abs(cell.sum() / 1e6 - 1) < 0.005 and cell.min() > 1 for cell in sample]
-    if len(scaled) >= 3 and np.mean(scaled) > 0.5:
-        raise InputError(
-            f"{counts.source}: the values are normalised, not counts: cell after cell adds up to a million, "
-            "as rounded CPM and TPM do. Give raw counts."
+    cells = np.flatnonzero(np.diff(values.indptr) >= _TELLING_GENES)
+    sample = [values.data[values.indptr[at] : values.indptr[at + 1]] for at in cells[:: max(len(cells) // 200, 1)]]
+    tallies = [np.unique(cell, return_counts=True)[1] for cell in sample if cell.min() > 1]
+    # The genes that had one count are still the most, at the smallest value.
+    if sum(len(times) > 2 and times[0] == times.max() >= _TELLING_GENES for times in tallies) < 3:
+        return
+    totals = np.array([cell.sum() for cell in sample])
+    # Rounding moves each value by at most a half.
+    if np.mean(np.abs(totals - np.median(totals)) <= [len(cell) / 2 for cell in sample]) > 0.5:
+        raise NormalisedError(
+            f"{counts.source}: the values are normalised and rounded, not counts: cell after cell adds up to about "
+            f"{np.median(totals):,.0f}. Give raw counts."
         )

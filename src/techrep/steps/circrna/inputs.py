@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from techrep.errors import InputError, first_few, option
-from techrep.io.cells.values import normalisation_sign
+from techrep.io.cells.values import is_normalised
 from techrep.io.circrna.combine import add_rows, read_tool_files, select_columns
 from techrep.io.circrna.counts import CircCounts, companions
 from techrep.io.circrna.files import read_circ_counts
@@ -150,8 +150,7 @@ def _as_whole(table: CircCounts, rounding: bool, source: str) -> CircCounts:
     found = f"{source}: {name!r} in sample {table.samples[entries.col[at]]!r} is {entries.data[at]:g}."
     columns = table.values.tocsc()
     tested = np.unique(entries.col[fractional])[:20]
-    signs = [sign for column in tested if (sign := normalisation_sign(columns[:, [column]].data))]
-    if 2 * len(signs) > len(tested):
+    if 2 * sum(is_normalised(columns[:, [column]].data) for column in tested) > len(tested):
         raise InputError(f"{found} The values are normalised, and rounding cannot undo that. Give raw reads.")
     if not rounding:
         raise InputError(

@@ -95,6 +95,8 @@ def run_function(function: Callable[..., Any], counts: AnnData, replicate: int) 
     cells = counts.obs_names.copy()
     try:
         labels = function(counts)
+    except MemoryError:
+        raise
     except Exception as error:
         raise TechrepError(f"Replicate {replicate}: the clusterer raised {error!r}.") from error
     if not isinstance(labels, pd.Series) or isinstance(labels.index, pd.RangeIndex):
