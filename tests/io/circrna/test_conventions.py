@@ -60,17 +60,17 @@ def test_nf_cores_two_kinds_of_ciri_start_are_told_by_another_tool(tmp_path, sta
     combined = load(files={"ciri": ciri, "other": write_each(tmp_path, "find_circ.bed", B, BY_NUMBER)})
     assert_same(table_of(combined, 0), A)
     assert_same(table_of(combined, 1), B)
-    assert not combined.notes
+    assert not combined.start_notes
 
 
 def test_starts_that_nothing_confirms_are_named(tmp_path):
     ciri = {"ciri": write_each(tmp_path, "ciri.bed", A, BY_NUMBER.replace("{z}", "{a}"))}
-    assert "one base off" in load(files=ciri).notes[0]
+    assert "one base off" in load(files=ciri).start_notes[0]
     told = load(files=ciri, shift={"ciri": (-1, 0)})
     assert_same(table_of(told), A)
-    assert not told.notes
-    assert len(load({"find_circ": A, "CIRCexplorer2": B}).notes) == 2
-    assert not load({"find_circ": A, "CIRI2": B}).notes
+    assert not told.start_notes
+    assert len(load({"find_circ": A, "CIRCexplorer2": B}).start_notes) == 2
+    assert not load({"find_circ": A, "CIRI2": B}).start_notes
 
 
 @pytest.mark.parametrize("by", [-1, 1])

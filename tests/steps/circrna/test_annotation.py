@@ -1,4 +1,4 @@
-"""Host genes, from a GTF file and from the tools' files."""
+"""Host genes, from a GTF or GFF3 file and from the tools' files."""
 
 import gzip
 
@@ -40,11 +40,47 @@ def gtf_text(chrom="chr1", biotype="gene_type"):
     return "\n".join(lines) + "\n"
 
 
-@pytest.mark.parametrize(("name", "style"), [("gencode.gtf", ()), ("ensembl.gtf.gz", ("1", "gene_biotype"))])
-def test_the_host_is_the_gene_whose_splice_sites_are_used(tmp_path, name, style):
-    text = gtf_text(*style).encode()
+def gff3_text(gene, transcript="ID=t{id};Parent=gene:{id}", exon="Parent=t{id};Name=exon1"):
+    """The attributes of each kind of row are as given. Children come first, and the genome last."""
+    lines = ["##gff-version 3", "chr1\tx\tchromosome\t1\t99999\t.\t.\t.\tID=chr1;Name=1"]
+    for gene_id, symbol, biotype, strand, exons in GENES:
+        span = exons[0][0], exons[-1][1]
+        rows = [*(("exon", ends, exon) for ends in exons), ("lnc_RNA", span, transcript), ("ncRNA_gene", span, gene)]
+        for kind, (start, end), form in rows:
+            attributes = form.format(id=gene_id, symbol=(symbol or "").replace("-", "%2D"), biotype=biotype)
+            lines += [f"chr1\tx\t{kind}\t{start}\t{end}\t.\t{strand}\t.\t{attributes}"] if form else []
+        lines.append("###")
+    return "\n".join([*lines, "##FASTA", ">chr1", "ACGT\n"])
+
+
+ANNOTATIONS = {
+    "gencode.gtf": gtf_text(),
+    "ensembl.gtf.gz": gtf_text("1", "gene_biotype"),
+    "ncbi.gtf": gtf_text().replace(" gene_name", ' description "host gene 12; gene 2"; db_xref "a"; db_xref "b"; gene'),
+    "old_ensembl.gtf": gtf_text().replace("\tgene_id", "\t gene_id").replace("\n", "\r\n"),
+    "ensembl.gff3.gz": gff3_text("ID=gene:{id};Name={symbol};biotype={biotype};gene_id={id}"),
+    "ncbi.gff": gff3_text(
+        "ID={id};description=host gene 12;gene={symbol};gene_biotype={biotype}", "ID=t{id};Parent={id}"
+    ),
+    "shared_exons.gff3": gff3_text(
+        "ID={id};Name={symbol};biotype={biotype}", "ID=t{id};Parent={id}", "Parent=t{id},{id}"
+    ),
+    "gffread.gff": gff3_text("", "ID=t{id};geneID={id};gene_name={symbol};gene_type={biotype}"),
+}
+
+
+def hosts_of(folder, ids, text):
+    (folder / "genes").write_text(text)
+    hosts, notes = hosts_from_gtf(parse_ids(ids), folder / "genes", {})
+    return hosts.to_numpy().tolist(), notes
+
+
+@pytest.mark.parametrize("name", ANNOTATIONS)
+def test_the_host_is_the_gene_whose_splice_sites_are_used(tmp_path, name):
+    text = ANNOTATIONS[name].encode()
     (tmp_path / name).write_bytes(gzip.compress(text) if name.endswith(".gz") else text)
-    hosts = hosts_from_gtf(parse_ids(list(EXPECTED)), tmp_path / name, {})
+    hosts, notes = hosts_from_gtf(parse_ids(list(EXPECTED)), tmp_path / name, {})
+    assert not notes
     assert dict(zip(EXPECTED, hosts[HOST].to_numpy().tolist(), strict=True)) == EXPECTED
 
 
@@ -54,15 +90,35 @@ def test_the_host_is_the_gene_whose_splice_sites_are_used(tmp_path, name, style)
         (["chr1:299-700", "chr1:599-1000", "chr1:99-400"], gtf_text(), "3 would after .* --shift a=1 --shift b=2,1"),
         (["chr1:300-700"], gtf_text("NC_000001.11"), "no circRNA lies on one of its chromosomes"),
         ([f"chr1:{1100 + at}-3000" for at in range(60)], gtf_text(), "another genome build"),
-        (["chr1:300-700"], "chr1\tx\texon\t1\t9\t.\t+\t.\tParent=t1\n", "Give a GTF file"),
+        (["chr1:300-700"], "chr1\tx\texon\t1\t9\t.\t+\t.\ttranscript_id t1\n", "no gene or exon has the attribute"),
+        (["circHIPK3_2_3"], gtf_text(), "'circHIPK3_2_3'.* hold no position"),
         (["chr1:300-700"], "chr1\t1\t9\n", "nine columns"),
     ],
-    ids=["0-based", "chromosomes", "build", "gff3", "bed"],
+    ids=["0-based", "chromosomes", "build", "no gene", "names", "bed"],
 )
 def test_a_gtf_file_that_does_not_fit_stops_the_run(tmp_path, ids, text, message):
     (tmp_path / "genes.gtf").write_text(text)
     with on_command_line(), pytest.raises(InputError, match=f"genes.gtf: .*{message}"):
         hosts_from_gtf(parse_ids(ids), tmp_path / "genes.gtf", {"a": (0, 0), "b": (1, 1)})
+
+
+def test_a_symbol_may_hold_the_separator(tmp_path):
+    for text in (gtf_text().replace("ANTI", "PIP1;2"), ANNOTATIONS["ncbi.gff"].replace("ANTI", "PIP1%3B2")):
+        assert hosts_of(tmp_path, ["chr1:250-800"], text)[0] == [["G3.1", "PIP1;2", "protein_coding", "exon"]]
+
+
+def test_what_the_annotation_lacks_gives_no_type(tmp_path):
+    hosts, [note] = hosts_of(tmp_path, ["chr1:9601-9900", "chr2:300-700"], gtf_text())
+    assert hosts == [["", "", "", "intergenic"], ["", "", "", ""]]
+    assert "no gene on 'chr2', so 1 of 2 circRNAs" in note
+    without_exons = gff3_text("ID={id}", "", "")
+    assert hosts_of(tmp_path, ["chr1:9000-9600:-"], without_exons)[0] == [["G4.1", "G4.1", "", ""]]
+
+
+@pytest.mark.parametrize("chrom", ["scaffold_3", "NC_000001.11", "1", "Chr1"])
+@pytest.mark.parametrize("form", ["{}_300_700_+", "{}_300_700", "{}:300|700"])
+def test_a_chromosomes_name_may_hold_underscores(tmp_path, chrom, form):
+    assert hosts_of(tmp_path, [form.format(chrom)], gtf_text(chrom))[0] == [EXPECTED["chr1:300-700:+"]]
 
 
 def test_the_tools_claims_are_joined():

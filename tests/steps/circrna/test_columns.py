@@ -78,3 +78,29 @@ def test_neither_a_lost_sample_nor_a_contrast_changes_a_type(name, values, data)
 def test_one_number_in_two_spellings_is_refused():
     with pytest.raises(InputError, match=r"'1', '1\.0'"):
         load("~ batch + condition", batch=["1", "1", "1.0", "2", "2", "2"], condition=["knock out", "WT"] * 3)
+
+
+@pytest.mark.parametrize("doses", [[0.0, 2.5], ["0.00", "2.50"], ["0", "2,5"]])
+def test_a_contrast_may_spell_a_number_otherwise_than_the_table(doses):
+    experiment = load("~ dose", "dose,2.5,0", dose=[*doses, *doses, doses[0]])
+    assert experiment.design.contrasts[0].groups.sum(axis=1).tolist() == [2, 3]
+    within = load("~ dose * condition", "condition,KO,WT,dose=0", dose=doses * 4, condition=["KO"] * 4 + ["WT"] * 4)
+    assert within.comparisons[0].within == (("dose", str(doses[0])),)
+    with pytest.raises(InputError, match="two different levels"):
+        load("~ dose", "dose,0,0.0", dose=doses * 2)
+
+
+@pytest.mark.parametrize("heading", ["id", "ID", "sample_id", "Sample Name"])
+def test_the_samples_names_may_be_in_a_first_column_of_ids(tmp_path, heading):
+    table = pd.DataFrame({heading: [*"abcd"], "condition": ["KO", "WT"] * 2})
+    for written, names in ((table, "abcd"), (table.assign(sample=[*"wxyz"]), "wxyz")):
+        written.to_csv(tmp_path / "samples.csv", index=False)
+        for form in (written, tmp_path / "samples.csv"):
+            samples = load_experiment(form, "~ condition", ["condition,KO,WT"], None).samples
+            assert samples["condition"].to_dict() == dict(zip(names, table["condition"], strict=True))
+
+
+def test_a_table_that_names_no_samples_is_refused(tmp_path):
+    (tmp_path / "samples.csv").write_text("condition,batch\nKO,a\nWT,b\n")
+    with pytest.raises(InputError, match=r"samples\.csv: there is no column 'sample'"):
+        load_experiment(tmp_path / "samples.csv", "~ condition", ["condition,KO,WT"], None)

@@ -33,7 +33,6 @@ from techrep.io.limits import MAX_COUNT
 from techrep.io.names import loose_key
 
 Shifts = Mapping[str, tuple[int, int]]
-UNCONFIRMED = "The ids may be one base off"
 _STAR_SUFFIX = re.compile(r"[._]?Chimeric\.out\.junction.*$")
 _MIN_RECOVERED, _MIN_STRAYS = 3, 20
 _ZERO_BASED_TOOL = re.compile(r"circexplorer|findcirc|circrnafinder|segemehl|circompara|psirc")
@@ -53,6 +52,8 @@ class Combined:
     hosts: pd.DataFrame
     """What the tools' files say of host genes: the feature's `row`, and the columns of HOST."""
     notes: list[str]
+    start_notes: list[str]
+    """On the starts that nothing confirms. An annotation may yet do so."""
 
     def linear_reads(self, rows: np.ndarray) -> np.ndarray:
         """Rows x samples x sources, with NaN where a source does not know."""
@@ -154,7 +155,7 @@ def combine(tables: Mapping[str, CircCounts], shifts: Shifts, ignore_chr_prefix:
         raise InputError(
             f"There is no tool {first_few(sorted(unknown))} to shift. The tools are {first_few(tables, 20)}."
         )
-    placed, notes = _placed(tables, shifts, ignore_chr_prefix)
+    placed, start_notes = _placed(tables, shifts, ignore_chr_prefix)
     _check_overlap(placed, {name: table.starts for name, table in tables.items()}, shifts)
     junctions = pd.concat(placed.values(), ignore_index=True)
     tool = np.repeat(np.arange(len(tables)), [len(table.junctions) for table in tables.values()])
@@ -178,8 +179,16 @@ def combine(tables: Mapping[str, CircCounts], shifts: Shifts, ignore_chr_prefix:
         for chrom, start, end, strand in zip(*(distinct[name].tolist() for name in distinct), strict=True)
     ]
     mapped = next((table.mapped_reads for table in tables.values() if table.mapped_reads is not None), None)
-    notes = [*dict.fromkeys(note for table in tables.values() for note in table.notes), *notes]
-    return Combined(np.array(features, dtype=object), distinct, counts, linear, mapped, hosts_of(junctions, row), notes)
+    return Combined(
+        features=np.array(features, dtype=object),
+        places=distinct,
+        counts=counts,
+        linear=linear,
+        mapped_reads=mapped,
+        hosts=hosts_of(junctions, row),
+        notes=list(dict.fromkeys(note for table in tables.values() for note in table.notes)),
+        start_notes=start_notes,
+    )
 
 
 def add_rows(values: sparse.csr_array, rows: np.ndarray, n_rows: int) -> sparse.csr_array:
@@ -232,7 +241,7 @@ def _placed(
         if shift is None and not is_anchored and (table.starts is Starts.GUESSED or _ZERO_BASED_TOOL.match(keys[name])):
             taken, other, by = (0, 1, -1) if table.starts is Starts.GUESSED else (1, 0, 1)
             notes.append(
-                f"{UNCONFIRMED}: the starts of {name!r} were taken as {taken}-based, and nothing "
+                f"The ids may be one base off: the starts of {name!r} were taken as {taken}-based, and nothing "
                 f"confirms it. Give this tool a shift of {by} if they are {other}-based, and of 0 if not."
             )
     return placed, notes

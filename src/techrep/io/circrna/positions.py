@@ -14,21 +14,24 @@ NO_POSITION = -1
 PLACE = ["chrom", "start", "end"]
 HOST = ["gene_id", "gene", "biotype", "circ_type"]
 _ID = (
-    r"^(?:circ_)?(?:(?P<chrom>[^:|]+)[:|]|(?P<prefixed>chr[^:|]+?)_)(?P<start>\d{1,12})[-|:_](?P<end>\d{1,12})"
+    r"^(?:circ_)?(?:(?P<chrom>[^:|]+)[:|]|(?P<joined>[^:|]+?)_)(?P<start>\d{1,12})[-|:_](?P<end>\d{1,12})"
     r"(?:[:|_]?\(?(?P<strand>[-+.])\)?)?$"
 )
+# Names may end in two numbers too, as circHIPK3_2_3 does. A position has "chr", a strand or large numbers.
+_POSITION = r"[:|]|^(circ_)?chr|[-+.]\)?$|_[1-9]\d*[-_][1-9]\d{2,}$"
 _GENE_FIRST = r"^[^:]*:([-+]):([^:]+:\d+:\d+)$"  # circRNAprofiler's gene:strand:chrom:start:end
 
 
 def parse_ids(ids: Sequence[str]) -> pd.DataFrame:
-    """Positions from ids such as chr1:100-200, chr1:100|200, chr1:100-200:+ and chr1_100_200_+."""
+    """Positions from ids such as chr1:100-200, chr1:100|200, chr1:100-200:+ and scaffold_3_100_200_+."""
     texts = pa.array(ids, pa.string())
-    parts = pc.extract_regex(pc.replace_substring_regex(texts, _GENE_FIRST, r"\2:\1"), _ID)
-    chrom, prefixed, start, end, strand = parts.flatten()
+    positions = pc.if_else(pc.match_substring_regex(texts, _POSITION, ignore_case=True), texts, "")
+    parts = pc.extract_regex(pc.replace_substring_regex(positions, _GENE_FIRST, r"\2:\1"), _ID)
+    chrom, joined, start, end, strand = parts.flatten()
     first, last = (side.cast(pa.int64()).fill_null(NO_POSITION).to_numpy() for side in (start, end))
     return pd.DataFrame(
         {
-            "chrom": pc.coalesce(pc.binary_join_element_wise(chrom, prefixed, ""), texts).to_pandas(),
+            "chrom": pc.coalesce(pc.binary_join_element_wise(chrom, joined, ""), texts).to_pandas(),
             "start": np.minimum(first, last),
             "end": np.maximum(first, last),
             "strand": strand.fill_null("").to_pandas().replace("", NO_STRAND),

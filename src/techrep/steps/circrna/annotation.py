@@ -1,4 +1,4 @@
-"""Each circRNA's host gene and type, from a GTF file or from what the tools wrote."""
+"""Each circRNA's host gene and type, from a GTF or GFF3 file or from what the tools wrote."""
 
 import re
 from itertools import zip_longest
@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from techrep.errors import InputError, first_few
-from techrep.io.circrna.combine import UNCONFIRMED, Combined, Shifts, shift_option
-from techrep.io.circrna.gtf import read_gtf
+from techrep.io.circrna.combine import Combined, Shifts, shift_option
+from techrep.io.circrna.gtf import read_annotation
 from techrep.io.circrna.positions import HOST, NO_POSITION, without_prefix
 
 _NO_GENE = r"(?i)/?n/?a|none|nan|\.|not_annotated|intergenic_.*"
@@ -20,12 +20,11 @@ _MIN_JUDGED, _MIN_EXONIC_SHARE = 50, 0.2
 
 
 def host_genes(combined: Combined, gtf: Path | None, shifts: Shifts) -> tuple[pd.DataFrame, list[str]]:
-    """The columns of HOST for every feature, and the notes on the counts that still hold."""
+    """The columns of HOST for every feature, and the warnings about hosts and starts."""
     if gtf is None:
-        return hosts_from_tools(combined.hosts, len(combined.features)), combined.notes
-    hosts = hosts_from_gtf(combined.places, gtf, shifts)
-    has_checked_starts = (hosts["circ_type"] == "exon").any()
-    return hosts, [note for note in combined.notes if not (has_checked_starts and note.startswith(UNCONFIRMED))]
+        return hosts_from_tools(combined.hosts, len(combined.features)), combined.start_notes
+    hosts, notes = hosts_from_gtf(combined.places, gtf, shifts)
+    return hosts, notes if (hosts["circ_type"] == "exon").any() else [*notes, *combined.start_notes]
 
 
 def hosts_from_tools(claims: pd.DataFrame, n_features: int) -> pd.DataFrame:
@@ -65,22 +64,17 @@ def _listed_genes(*fields: str) -> list[tuple[str, str, str, float]]:
     return [(gene_id, symbol, biotype, 1 / len(genes)) for gene_id, symbol, biotype in genes]
 
 
-def hosts_from_gtf(places: pd.DataFrame, path: Path, shifts: Shifts) -> pd.DataFrame:
-    """The columns of HOST for each place. `shifts` are those of every tool, for the advice if the starts are off.
+def hosts_from_gtf(places: pd.DataFrame, path: Path, shifts: Shifts) -> tuple[pd.DataFrame, list[str]]:
+    """The columns of HOST for each place, and warnings. Every tool's `shifts` serve the advice if the starts are off.
 
     The host is the gene whose splice sites the circRNA uses. The strand comes second, as tools can get it wrong.
     """
     import bioframe
 
-    rows = read_gtf(path)
+    rows = read_annotation(path)
+    is_covered, notes = _covered(places, rows["chrom"].drop_duplicates(), path)
     rows["chrom"] = without_prefix(rows["chrom"])
-    circles = places.assign(chrom=without_prefix(places["chrom"]), row=np.arange(len(places)))
-    circles = circles[circles["start"] != NO_POSITION]
-    if not circles["chrom"].isin(rows["chrom"].unique()).any():
-        raise InputError(
-            f"{path}: no circRNA lies on one of its chromosomes ({first_few(rows['chrom'].unique())}). The circRNAs "
-            f"have {first_few(places['chrom'].unique())}. Give the GTF file that the detection tools used."
-        )
+    circles = places.assign(chrom=without_prefix(places["chrom"]), row=np.arange(len(places)))[is_covered]
 
     def overlap(first: pd.DataFrame, second: pd.DataFrame) -> pd.DataFrame:
         """bioframe leaves the last base out of an interval."""
@@ -90,7 +84,7 @@ def hosts_from_gtf(places: pd.DataFrame, path: Path, shifts: Shifts) -> pd.DataF
         return pairs.assign(end=pairs["end"] - 1, end_=pairs["end_"] - 1)
 
     rows["number"] = rows.groupby(_GENE).ngroup()
-    known = rows.replace({"gene": {"": None}, "biotype": {"": None}}).groupby("number", as_index=False)
+    known = rows.groupby("number", as_index=False)
     genes = known.agg({"start": "min", "end": "max"} | dict.fromkeys([*_GENE, "gene", "biotype"], "first"))
     exons = rows.loc[rows["kind"] == "exon", ["chrom", "start", "end", "number"]].drop_duplicates()
     pairs = overlap(circles, genes).set_index(["row", "number_"])
@@ -114,9 +108,12 @@ def hosts_from_gtf(places: pd.DataFrame, path: Path, shifts: Shifts) -> pd.DataF
             "short": pairs["start_"] - pairs["end_"],  # a read-through gene shares its parts' exons
         }
     )
-    pairs["circ_type"] = np.select(
-        [~merits["sense"] & (merits["sites"] == 0), merits["exonic"] == 2], ["antisense", "exon"], "intron"
-    )
+    types = {
+        "antisense": ~merits["sense"] & (merits["sites"] == 0),
+        "exon": merits["exonic"] == 2,
+        "intron": pairs["number_"].isin(exons["number"]),  # a gene whose exons are not listed tells nothing
+    }
+    pairs["circ_type"] = np.select(list(types.values()), list(types), "")
     best = pairs.loc[merits.sort_values(list(merits), ascending=False, kind="stable").index].drop_duplicates("row")
     if (
         len(exons)
@@ -125,12 +122,34 @@ def hosts_from_gtf(places: pd.DataFrame, path: Path, shifts: Shifts) -> pd.DataF
     ):
         raise InputError(
             f"{path}: only {share:.0%} of the circRNAs in its genes begin or end in an exon, so it is probably of "
-            "another genome build. Give the GTF file that the detection tools used."
+            "another genome build. Give the annotation that the detection tools used."
         )
     hosts = best.set_index("row").rename(columns={f"{name}_": name for name in HOST}).reindex(range(len(places)))
     hosts["gene"] = hosts["gene"].where(hosts["gene"].notna(), hosts["gene_id"])
     hosts.loc[hosts["circ_type"].isna() & hosts.index.isin(circles["row"]), "circ_type"] = "intergenic"
-    return _as_text(hosts)
+    return _as_text(hosts), notes
+
+
+def _covered(places: pd.DataFrame, chroms: pd.Series, path: Path) -> tuple[np.ndarray, list[str]]:
+    """Which circRNAs lie on the annotation's chromosomes, and a warning about the others."""
+    if not (has_position := (places["start"] != NO_POSITION).to_numpy()).any():
+        raise InputError(
+            f"{path}: host genes are found by position, and the ids of the counts ({first_few(places['chrom'], 2)}) "
+            "hold no position that techrep can read. Write them as chr1:100-200."
+        )
+    is_covered = has_position & pd.Index(without_prefix(places["chrom"])).isin(without_prefix(chroms))
+    absent = places["chrom"][has_position & ~is_covered]
+    names = first_few(absent.value_counts().index)
+    if not is_covered.any():
+        raise InputError(
+            f"{path}: no circRNA lies on one of its chromosomes ({first_few(chroms)}). The circRNAs have {names}. "
+            "Give the annotation that the detection tools used."
+        )
+    note = (
+        f"The annotation {path.name} has no gene on {names}, so {len(absent):,} of {len(places):,} circRNAs have no "
+        "host gene or type. If there should be genes, the file is cut short or names its chromosomes otherwise."
+    )
+    return is_covered, [note] if len(absent) else []
 
 
 def _check_starts(rows: pd.Series, distance: pd.Series, path: Path, shifts: Shifts) -> None:

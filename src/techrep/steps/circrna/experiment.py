@@ -12,8 +12,9 @@ import pandas as pd
 from techrep.errors import InputError, first_few
 from techrep.glmm.design import Comparison, Design, build_design
 from techrep.glmm.formula import Formula, parse_formula
-from techrep.io.fields import plain_text
+from techrep.io.fields import is_number, plain_text
 from techrep.io.tables import find_column, read_table, to_numbers
+from techrep.io.text import is_id_heading
 from techrep.steps.circrna.columns import typed
 
 MAX_SAMPLES = 5000
@@ -37,13 +38,26 @@ class Experiment:
 
 
 def as_text_table(table: Table, required: Sequence[str], description: str) -> tuple[pd.DataFrame, object]:
-    """A file or DataFrame as `read_table` gives it, and its name for messages."""
-    if not isinstance(table, pd.DataFrame):
-        return read_table(table, required=required), table
-    if required[0] not in [str(name).casefold() for name in table.columns]:
-        table = table.rename_axis(required[0]).reset_index()
-    text = table.astype(object).map(lambda value: "" if pd.isna(value) else str(value).strip()).rename(columns=str)
-    return text.rename(columns={find_column(text, name, description): name for name in required}), description
+    """A file or DataFrame as `read_table` gives it, and its name for messages.
+
+    A first column with a heading such as `id`, or else a DataFrame's index, may stand for the first required one.
+    """
+    key = required[0]
+    if isinstance(table, pd.DataFrame):
+        source: object = description
+        is_numbered = table.index.dtype.kind == "i" and table.index.name is None
+        has_ids = is_numbered and table.shape[1] and is_id_heading(str(table.columns[0]))
+        if not has_ids and key not in [str(name).casefold() for name in table.columns]:
+            table = table.rename_axis(key).reset_index()
+        text = table.astype(object).map(lambda value: "" if pd.isna(value) else str(value).strip()).rename(columns=str)
+    else:
+        try:
+            return read_table(table, required=required), table
+        except InputError:
+            source, text = table, read_table(table, required=required[1:])
+    if key not in map(str.casefold, text.columns) and is_id_heading(text.columns[0]):
+        text = text.rename(columns={text.columns[0]: key})
+    return text.rename(columns={find_column(text, name, source): name for name in required}), source
 
 
 def load_experiment(samples: Table, design: str, contrasts: Sequence[str], library_size: str | None) -> Experiment:
@@ -101,7 +115,12 @@ def _comparison(text: str, formula: Formula, columns: dict[str, pd.Series]) -> C
         return _choose(name, formula.variables, f"Contrast {text!r}: the design has no fixed term")
 
     def level(name: str, value: str) -> str:
-        return _choose(plain_text(value), sorted(set(columns[name])), f"Contrast {text!r}: no sample has {name}")
+        levels, value = sorted(set(columns[name])), plain_text(value)
+        if value not in levels and all(map(is_number, [value, *levels])):
+            # Programs write 0 as 0.0, and 2.50 as 2.5.
+            *numbers, wanted = to_numbers(pd.Series([*levels, value], name=name), f"Contrast {text!r}")
+            value = levels[numbers.index(wanted)] if numbers.count(wanted) == 1 else value
+        return _choose(value, levels, f"Contrast {text!r}: no sample has {name}")
 
     def is_column(part: str) -> bool:
         return part.partition("=")[0].strip().casefold() in map(str.casefold, formula.variables)
@@ -123,7 +142,7 @@ def _comparison(text: str, formula: Formula, columns: dict[str, pd.Series]) -> C
             if len(levels) < 2:
                 raise InputError(f"Contrast {text!r}: all samples have the same {name}.")
             differences.append((name,))
-        elif len(parts) >= 2 and parts[0].casefold() != parts[1].casefold():
+        elif len(parts) >= 2 and level(name, parts[0]) != level(name, parts[1]):
             differences.append((name, level(name, parts.pop(0)), level(name, parts.pop(0))))
         else:
             raise InputError(

@@ -40,4 +40,4 @@ def load_junctions(experiment: Experiment, sources: Sources, settings: GlmmSetti
     combined = with_quantification(combined, sources.nf_core, list(experiment.samples.index))
     hosts, notes = host_genes(combined, gtf, dict.fromkeys(tables, (0, 0)) | dict(settings.shift))
     formats = {tool: table.format for tool, table in tables.items()}
-    return Junctions(experiment, formats, replace(combined, notes=[*left_out, *notes]), hosts)
+    return Junctions(experiment, formats, replace(combined, notes=[*left_out, *combined.notes, *notes]), hosts)

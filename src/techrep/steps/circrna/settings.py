@@ -129,4 +129,4 @@ class HostInputs(Options):
         python_types=("pandas.DataFrame",),
     )
     strand: str | None = declare(None, "The library's strand, if the host counts are STAR's.", choices=STRANDS)
-    gtf: Path | None = declare(None, "Take host genes and circRNA types from this GTF file, and not from the tools.")
+    gtf: Path | None = declare(None, "Take host genes and circRNA types from this GTF or GFF3, not from the tools.")
