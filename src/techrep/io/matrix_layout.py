@@ -90,16 +90,20 @@ def _column_roles(names: list[str], body: list[list[str]], path: Path) -> tuple[
     if are_row_numbers(ids) and any(names) and not is_value[first + 1 :][:1].all():
         return first + 1, is_value
     could_be_ids = len(set(ids)) == len(ids) and "0" not in ids
-    if corner and is_id_heading(names[-1]) and not is_value[-1]:
-        if could_be_ids:
-            raise InputError(
-                f"{path}: the ids could be in {corner!r} or in {names[-1]!r}. "
-                "Put them in the first column, under the heading 'id'."
-            )
+    named = [at for at, name in enumerate(names) if at > first and not is_value[at] and is_id_heading(name)]
+    if corner and named and not could_be_ids:
         is_value[first] = True
-        return len(names) - 1, is_value
+        return max(named, key=lambda at: len({row[at] for row in body})), is_value
+    if corner and len(names) - 1 in named:
+        raise InputError(
+            f"{path}: the ids could be in {corner!r} or in {names[-1]!r}. "
+            "Put them in the first column, under the heading 'id'."
+        )
     if corner and not could_be_ids and not are_row_numbers(ids):
-        raise InputError(f"{path}: the rows have no names: the first column, {corner!r}, holds counts and not ids.")
+        raise InputError(
+            f"{path}: the rows have no names: the table starts with the columns {first_few(names[first : first + 2])}, "
+            "and the first holds numbers that are no ids. Put a column with a distinct name for each row before them."
+        )
     return first, is_value
 
 

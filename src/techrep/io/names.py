@@ -14,6 +14,7 @@ from techrep.io.text import heading_key
 SPIKE_COLUMN = "from_spike_counts"  # marks, in var, the rows of a separate file of spike-in counts
 TOTAL_COLUMN = "techrep_total_counts"  # in obs, each cell's total over all genes, where only some are left
 EMPTY_DROPLETS = "techrep_empty_droplets"  # in uns, how many were dropped
+CAVEATS = "techrep_caveats"  # in uns, what a report must say about the counts
 
 # Also with what pipelines put around the id, as in gSpikein_ERCC-00002 and ERCC-00002__chrERCC.
 # The genes ERCC1 and ercc-1 have no leading zero.
@@ -33,8 +34,10 @@ DATE_LIKE = (
 )
 TOTALS = r"^((grand|row|col|column)[ _.]?)?(total|sum)s?$"
 TRANSCRIPT_LIKE = r"^(ens[a-z]*t[0-9]{6}|[nx][mr]_[0-9]{6}|fbtr[0-9])"
-# Peaks, and antibodies as BioLegend and BD name them.
-NOT_RNA = r"^chr[0-9a-z]+[-:_][0-9]+[-_][0-9]+$|[-_.]totalseq[-_.]?[a-d]?$|[|.]pabo$"
+NOT_RNA = {
+    "peaks": r"^chr[0-9a-z]+[-:_][0-9]+[-_][0-9]+$|^[0-9a-z._]+:[0-9]+-[0-9]+$",
+    "antibodies": r"[-_.]totalseq[-_.]?[a-d]?$|[|.]pabo$",  # as BioLegend and BD name them
+}
 
 # These match a whole `heading_key`.
 SYMBOL_HEADING = re.compile(
@@ -44,7 +47,8 @@ _CELL_ANNOTATION_HEADING = (
     r"batch|plate|well|sample(id)?|donor|label|(seurat)?clusters?|celltype|condition|group|replicate|age|day"
     r"|timepoint|leiden|louvain|origident|ncounts|ngenes|totalcounts|numis?|ngene|ngenesbycounts|sizefactors?"
     r"|(ncount|nfeature|percent|pctcounts|totalcounts|log1p)[a-z]+[0-9a-z]*|(s|g2m|doublet)score|[a-z]+snnres[0-9]+"
-    r"|(umap|tsne)[12]|pseudotime|totalmrnamol"
+    r"|(umap|tsne)[12]|pseudotime|totalmrnamol|fov|slide|area|volume|[xyz]centroid|cent(er|re)[xyz]((local|global)px)?"
+    r"|(cell|fov|slide|batch|plate|well|donor|patient|cluster)(id|index|number)|entityid"
 )
 _GENE_ANNOTATION_HEADING = re.compile(
     rf"{SYMBOL_HEADING.pattern}|chr|chrom|chromosome(name)?|seqnames?|(start|end|stop)(position)?|strand|width"

@@ -179,7 +179,31 @@ def test_other_feature_types_under_any_heading(tmp_path, saved, format, heading,
 
 def test_peaks_and_antibodies_by_their_names():
     var = pd.DataFrame(index=["CD3E", "chr1:100-900", "chrX-5-80", "CD3_TotalSeqB", "CD4|CD4|AHS0032|pAbO"])
-    assert list(as_counts(AnnData(np.ones((2, 5)), var=var)).var_names) == ["CD3E"]
+    found = as_counts(AnnData(np.ones((2, 5)), var=var))
+    assert list(found.var_names) == ["CD3E"]
+    assert "4 features that are not RNA: 'peaks', 'antibodies'" in found.uns["techrep_caveats"][0]
+
+
+@pytest.mark.parametrize("name", ["chr1:{0}-9{0}", "2L:{0}-9{0}", "CD{}_TotalSeqB"])
+def test_a_matrix_without_rna_is_refused(name):
+    adata = sample()
+    adata.var_names = list(map(name.format, range(adata.n_vars)))
+    with pytest.raises(InputError, match="judges only RNA"):
+        as_counts(adata)
+
+
+@pytest.mark.parametrize("order", ["fov cell_ID cell", "cell fov cell_ID", "fov cell cell_ID"])
+def test_the_numbers_of_a_field_and_a_cell_are_no_genes(tmp_path, order):
+    genes = sample().to_df().astype(int)
+    ids = pd.DataFrame({"fov": np.repeat([1, 2], 15), "cell_ID": np.tile(np.arange(1, 16), 2)}, genes.index)
+    table = ids.assign(cell=genes.index)[order.split()].join(genes)
+    table.to_csv(tmp_path / "x.csv", index=False)
+    found = read_counts(tmp_path / "x.csv")
+    assert found.to_df().astype(int).equals(genes)
+    assert found.obs[["fov", "cell_ID"]].astype(int).equals(ids)
+    ids.join(genes).to_csv(tmp_path / "x.csv", index=False)
+    with pytest.raises(InputError, match=r"no names.*'fov', 'cell_ID'"):
+        read_counts(tmp_path / "x.csv")
 
 
 @pytest.mark.parametrize(
@@ -196,7 +220,7 @@ def test_numbers_that_describe_genes_are_no_cells(tmp_path, before, cells):
     pd.DataFrame(before, table.index).join(table).to_csv(tmp_path / "x.csv", index_label="Geneid")
     found = read_counts(tmp_path / "x.csv")
     assert found.to_df().T.astype(int).equals(table)
-    assert repr(list(before)[-1]) in found.uns["techrep_notes"][0]
+    assert repr(list(before)[-1]) in " ".join(found.uns["techrep_notes"])
 
 
 @pytest.mark.parametrize("cells_in", ["rows", "columns"])

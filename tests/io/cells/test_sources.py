@@ -139,6 +139,46 @@ def test_kallistos_symbols(tmp_path):
     assert read_counts(tmp_path).var["symbol"].to_dict() == dict(zip(GENES, "ABCD", strict=True))
 
 
+def kb(folder, barcodes=CELLS, **matrices):
+    folder.mkdir(parents=True)
+    listing(folder, "cells_x_genes.barcodes.txt", barcodes)
+    listing(folder, "cells_x_genes.genes.txt", GENES)
+    for part, matrix in matrices.items():
+        market(folder, f"cells_x_genes.{part}.mtx", matrix)
+    return folder
+
+
+def test_kbs_three_parts_are_one_matrix(tmp_path):
+    for seed, name in ((0, "a"), (3, "b")):
+        parts = dict(zip(("mature", "nascent", "ambiguous"), map(counts, range(seed, seed + 3)), strict=True))
+        folder = kb(tmp_path / name / "counts_unfiltered", cell=parts["mature"] + parts["ambiguous"], **parts)
+    adata = read_counts(tmp_path)
+    assert adata.obs["matrix"].tolist() == list("aaabbb")
+    assert adata.X.toarray()[3:].tolist() == sum(parts.values()).tolist()
+    assert read_counts(folder / "cells_x_genes.nascent.mtx").X.toarray().tolist() == parts["nascent"].tolist()
+    (folder / "cells_x_genes.ambiguous.mtx").unlink()
+    for given in (folder, sorted(folder.glob("*.mtx"))):
+        with pytest.raises(InputError, match="the same cells in different ways"):
+            read_counts(given)
+
+
+def test_kbs_cells_are_named_by_sample_and_barcode(tmp_path):
+    folder = kb(tmp_path / "counts_unfiltered", ["GG", "TT", "GG"], total=counts(0))
+    listing(folder, "cells_x_genes.barcodes.prefix.txt", ["AA", "AA", "AC"])
+    assert read_counts(tmp_path).obs["sample_barcode"].to_dict() == {"AAGG": "AA", "AATT": "AA", "ACGG": "AC"}
+    listing(folder, "cells_x_genes.barcodes.prefix.txt", ["AA", "AA"])
+    with pytest.raises(InputError, match=r"prefix\.txt: it has 2 lines"):
+        read_counts(tmp_path)
+
+
+@pytest.mark.parametrize("given", ["", "outs", "outs/filtered_gene_bc_matrices"])
+def test_two_genomes_are_not_two_samples(tmp_path, given):
+    for seed, genome in enumerate(["hg19", "mm10"]):
+        write(tmp_path / "outs" / "filtered_gene_bc_matrices" / genome, seed)
+    with pytest.raises(InputError, match=r"genomes 'hg19', 'mm10'\. Give the folder of one"):
+        read_counts(tmp_path / given, join_genes="all")
+
+
 def test_alevin_frys_three_columns_are_one_gene(tmp_path):
     market(tmp_path, "quants_mat.mtx", np.hstack([counts(seed) for seed in range(3)]))
     listing(tmp_path, "quants_mat_rows.txt", CELLS)

@@ -31,6 +31,12 @@ _LIST = re.compile(r"[^.].*\.(tsv|csv|txt|mtx_rows|mtx_cols)(\.gz|\.bz2|\.zst)?"
 MATRIX = re.compile(r"[^.].*\.mtx(\.gz|\.bz2|\.zst)?", re.IGNORECASE)
 
 
+def kb_parts(folder: Path) -> list[Path]:
+    """The three matrices among which kb's nac workflow shares out each gene's molecules, if all are there."""
+    found = [sorted(folder.glob(f"cells_x_genes.{part}.mtx*")) for part in ("mature", "nascent", "ambiguous")]
+    return [files[0] for files in found] if all(found) else []
+
+
 def find_companion(matrix: Path, role: str) -> Path:
     """The file of "barcodes" or "features" whose name has most of the matrix's, or else one that all matrices share."""
     files = sorted(file for file in matrix.parent.iterdir() if file.is_file())

@@ -25,7 +25,7 @@ from techrep.io.cells.repeats import check_each_cell_once
 from techrep.io.cells.source_counts import SourceCounts
 from techrep.io.cells.sources import HDF5_SUFFIXES, count_files, source_labels
 from techrep.io.fields import as_fields
-from techrep.io.names import EMPTY_DROPLETS
+from techrep.io.names import CAVEATS, EMPTY_DROPLETS
 from techrep.io.tables import joined_lines
 from techrep.runtime.options import documents, grouped
 from techrep.runtime.progress import log
@@ -123,7 +123,7 @@ def _read_one(file: Path, options: ReadOptions, cell_ids: Collection[str], one_o
         raise InputError(f"{file}: this file goes with a Matrix Market matrix, and holds no counts. Give its folder.")
     elif options.layer not in (None, "X"):
         raise InputError(f"{file}: {option('layer', options.layer)} was given, but only h5ad and loom have layers.")
-    elif MATRIX.fullmatch(file.name):
+    elif file.is_dir() or MATRIX.fullmatch(file.name):
         counts = features.checked_genes(read_market(file, options.cells_in), options)
     else:
         from techrep.io.cells.text_counts import read_text_counts  # only text needs Numba
@@ -152,7 +152,7 @@ def _finished(counts: SourceCounts, options: ReadOptions) -> AnnData:
         log.warning("%s: %s", counts.source, note)
     if len(notes) > _MOST_NOTES:
         log.warning("%s: %d more notes like these.", counts.source, len(notes) - _MOST_NOTES)
-    uns = {NOTES: notes, EMPTY_DROPLETS: counts.empty_droplets}
+    uns = {NOTES: notes, CAVEATS: list(dict.fromkeys(counts.caveats)), EMPTY_DROPLETS: counts.empty_droplets}
     return AnnData(counts.values, obs=counts.obs, var=counts.var, uns=uns)
 
 

@@ -18,7 +18,9 @@ _MAX_LOWER_QUARTILE = 30  # any filter leaves a floor above this, and droplets h
 _N_ERCC = 92
 _OUTLIERS = 9  # a few clumps of cells must not set the knee
 # What tools record for every barcode, which does not make it a cell.
-_BOOKKEEPING = re.compile(r"matrix|barcodes?|.*(counts?|genes|umis?)(.*rna)?|(log1p|pct|percent|total|nfeature).*")
+_BOOKKEEPING = re.compile(
+    r"matrix|(sample)?barcodes?|.*(counts?|genes|umis?)(.*rna)?|(log1p|pct|percent|total|nfeature).*"
+)
 
 
 def without_empty_droplets(counts: SourceCounts, cell_ids: Collection[str], label: str = "") -> SourceCounts:

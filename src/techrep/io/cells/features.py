@@ -40,9 +40,13 @@ def checked_genes(counts: SourceCounts, options: ReadOptions) -> SourceCounts:
     named = _with_clean_names(counts)
     counts = _only_genes(named)
     if 0 in counts.values.shape:
-        cause = f"there are no {'genes' if len(counts.obs) else 'cells'} in it."
+        cause = "there are no genes in it, and techrep judges only RNA." if len(counts.obs) else "it has no cells."
         raise InputError(" ".join([f"{counts.source}: {cause}", *counts.notes]))
     counts = as_whole_counts(counts, rounding=options.round)
+    if {"in_tissue", "array_row"} <= set(counts.obs.columns):
+        counts = counts.with_caveat(
+            "These are Visium spots, which hold several cells, so `mixed` is no sign of doublets."
+        )
     # A recorded total may include the features that were dropped.
     return _with_recorded_totals(counts) if len(counts.var) == len(named.var) else counts
 
@@ -105,17 +109,23 @@ def _only_genes(counts: SourceCounts) -> SourceCounts:
     ids = counts.var.index
     summary = names.matches(ids.to_numpy(), names.SUMMARY)
     if summary.any():
-        counts = counts.noting(f"Dropped the summary rows {first_few(ids[summary], 10)}.")
-    other = names.matches(ids.to_numpy(), names.NOT_RNA)
-    other &= not other.all()  # then the user means to count them
-    kinds = ids[other]
+        counts = counts.with_caveat(f"Dropped the summary rows {first_few(ids[summary], 10)}.")
+    other, kinds = np.zeros(len(ids), dtype=bool), []
     for _, column in counts.var.drop(columns="symbol", errors="ignore").items():
         if (marked := _of_other_type(column)).any():
             # A spike-in can have a type of its own.
             marked &= ~names.matches(ids.to_numpy(), f"{names.ERCC}|^sirv[0-9]")
-            other, kinds = other | marked, column[marked].unique()
+            kinds += list(column[marked & ~other].unique())
+            other |= marked
+    for kind, pattern in names.NOT_RNA.items():
+        if (marked := names.matches(ids.to_numpy(), pattern) & ~other).any():
+            kinds.append(kind)
+            other |= marked
     if other.any():
-        counts = counts.noting(f"Dropped {other.sum():,} features that are not RNA: {first_few(kinds)}.")
+        counts = counts.with_caveat(
+            f"Dropped {other.sum():,} features that are not RNA: {first_few(kinds, _MOST_TYPES)}. Clusters that "
+            "differ only in these cannot be told apart."
+        )
     return counts.with_features(np.flatnonzero(~(summary | other))) if (summary | other).any() else counts
 
 

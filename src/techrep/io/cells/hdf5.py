@@ -29,7 +29,7 @@ from techrep.io.cells.options import ReadOptions
 from techrep.io.cells.source_counts import SourceCounts, named
 from techrep.io.cells.sources import refuse_other_format
 from techrep.io.limits import check_declared_size, check_memory_after
-from techrep.io.names import EMPTY_DROPLETS
+from techrep.io.names import CAVEATS, EMPTY_DROPLETS
 from techrep.runtime.progress import log
 from techrep.runtime.resources import require_memory
 
@@ -57,7 +57,8 @@ def read_hdf5(path: Path, options: ReadOptions) -> SourceCounts:
             )
         if len(groups) > 1:
             raise InputError(
-                f"{path}: it holds one matrix for each of the genomes {first_few(file)}. Give one's folder."
+                f"{path}: it holds one matrix for each of the genomes {first_few(file)}. Give the Matrix Market folder "
+                "of one, in filtered_gene_bc_matrices."
             )
         return chosen_counts({"X": groups[0]}, lambda _: _read_cell_ranger(groups[0], path), options, path)
 
@@ -127,9 +128,12 @@ def from_anndata(adata: AnnData, options: ReadOptions, source: str) -> SourceCou
 
 
 def _with_earlier_drops(counts: SourceCounts, uns: Any) -> SourceCounts:
-    """The empty droplets that an earlier reading dropped still belong in the account."""
+    """What an earlier reading dropped still belongs in the account."""
     with suppress(KeyError, TypeError, ValueError):
-        return replace(counts, empty_droplets=int(np.asarray(uns[EMPTY_DROPLETS])))
+        counts = replace(counts, empty_droplets=int(np.asarray(uns[EMPTY_DROPLETS])))
+    with suppress(KeyError, TypeError):
+        earlier = read_element(uns[CAVEATS], []) if isinstance(uns, h5py.Group) else uns[CAVEATS]
+        counts = replace(counts, caveats=(*map(str, earlier), *counts.caveats))
     return counts
 
 

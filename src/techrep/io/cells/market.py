@@ -3,6 +3,7 @@
 import gzip
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
@@ -14,8 +15,8 @@ from anndata import AnnData
 from scipy import sparse
 
 from techrep.errors import InputError
-from techrep.io.cells.companions import find_companion, read_companion
-from techrep.io.cells.source_counts import SourceCounts
+from techrep.io.cells.companions import find_companion, kb_parts, read_companion
+from techrep.io.cells.source_counts import SourceCounts, named
 from techrep.io.fields import as_fields
 from techrep.io.limits import check_declared_size
 from techrep.io.tables import joined_lines
@@ -28,6 +29,15 @@ _BYTES_PER_ENTRY = 28  # as triplets and as CSR
 
 
 def read_market(path: Path, cells_in: str | None) -> SourceCounts:
+    """A file's counts, or the sum of a folder's `kb_parts`."""
+    if not path.is_dir():
+        return _read_matrix(path, cells_in)
+    counts, *others = (_read_matrix(part, cells_in) for part in kb_parts(path))
+    counts = replace(counts, source=str(path), values=sum((other.values for other in others), counts.values))
+    return counts.noting("Added up kb's mature, nascent and ambiguous counts of each gene.")
+
+
+def _read_matrix(path: Path, cells_in: str | None) -> SourceCounts:
     # SciPy's mmread reads 1.5 or 1e+05 as 1 under an "integer" banner, and crashes on some damaged files.
     with open_text(path) as stream:
         n_rows, n_columns, n_entries = _read_sizes(stream, path)
@@ -51,6 +61,11 @@ def read_market(path: Path, cells_in: str | None) -> SourceCounts:
     symbols = features.with_suffix(".names.txt")  # of kallisto|bustools
     if symbols.is_file() and len(listed := read_companion(symbols, shape)) == len(var):
         var["symbol"] = listed.index
+    # With --batch-barcodes, kb lists each cell's sample apart, and names the cell by both.
+    if (prefixes := barcodes.with_name(barcodes.name.replace(".txt", ".prefix.txt"))) != barcodes and prefixes.exists():
+        if len(samples := read_companion(prefixes, shape).index) != len(obs):
+            raise InputError(f"{prefixes}: it has {len(samples):,} lines, and {barcodes.name} has {len(obs):,}.")
+        obs = named(samples + obs.index, sample_barcode=samples.to_numpy())
     first = var.index[: len(var) // 3]
     if len(first) and var.index.equals(first.append([first + "-U", first + "-A"])):
         genes, var = genes % len(first), var.iloc[: len(first)]

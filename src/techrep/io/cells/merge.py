@@ -27,9 +27,11 @@ def merge_inputs(inputs: Sequence[SourceCounts], labels: Sequence[str], join_gen
             var = _joined_genes(var, counts, inputs[0], join_genes)
         if not counts.var.index.equals(shared):
             shared = shared[shared.isin(counts.var.index)]
+    caveats = [caveat for counts in inputs for caveat in counts.caveats]
     if any(len(counts.var) != len(var) for counts in inputs):
         kept = "that all have" if join_genes == "shared" else "of all, with 0 where a file lacks one"
         notes.append(f"The files differ in their genes: kept the {len(var):,} {kept}.")
+        caveats.append(notes[-1])
     values = sparse.vstack([_in_gene_order(counts, var.index) for counts in inputs], format="csr")
 
     obs = _stacked([counts.obs for counts in inputs])
@@ -47,9 +49,8 @@ def merge_inputs(inputs: Sequence[SourceCounts], labels: Sequence[str], join_gen
             notes.append(f"Cell names recur among the matrices, so each starts with its matrix's: {obs.index[0]!r}.")
     elif not obs.index.is_unique:
         obs.index = pd.Index(labels, dtype=object)
-    return SourceCounts(
-        source, values, obs, var, tuple(notes), empty_droplets=sum(counts.empty_droplets for counts in inputs)
-    )
+    empty = sum(counts.empty_droplets for counts in inputs)
+    return SourceCounts(source, values, obs, var, tuple(notes), caveats=tuple(caveats), empty_droplets=empty)
 
 
 def _joined_genes(var: pd.DataFrame, counts: SourceCounts, first: SourceCounts, join_genes: str | None) -> pd.DataFrame:

@@ -16,12 +16,16 @@ class SourceCounts:
     obs: pd.DataFrame
     var: pd.DataFrame
     notes: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()  # the notes that a report repeats, so they hold no path and no annotation's values
     borrowed: bool = False  # the values belong to the caller, and must not be changed in place
     empty_droplets: int = 0  # how many were dropped
     knee: float = 0.0  # the total below which they were
 
     def noting(self, note: str) -> "SourceCounts":
         return replace(self, notes=(*self.notes, note))
+
+    def with_caveat(self, note: str) -> "SourceCounts":
+        return replace(self.noting(note), caveats=(*self.caveats, note))
 
     def totals(self, features: np.ndarray | None = None) -> np.ndarray:
         """Each cell's sum over all features, or those under a mask."""

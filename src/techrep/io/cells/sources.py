@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from techrep.errors import InputError, first_few
-from techrep.io.cells.companions import MATRIX
+from techrep.io.cells.companions import MATRIX, kb_parts
 from techrep.io.names import name_from_path
 from techrep.runtime.progress import log
 
@@ -54,6 +54,7 @@ _OTHER_FORMATS = {
 
 
 def count_files(paths: Sequence[Path]) -> list[Path]:
+    """One path for each matrix. It is a folder if the matrix is the sum of that folder's `kb_parts`."""
     files = [file for path in paths for file in (_in_folder(path) if path.is_dir() else [path])]
     if not files:
         raise InputError("No count file was given.")
@@ -63,7 +64,26 @@ def count_files(paths: Sequence[Path]) -> list[Path]:
         refuse_other_format(file)
     if twice := [file for file, count in Counter(file.resolve() for file in files).items() if count > 1]:
         raise InputError(f"{twice[0]} is given more than once.")
+    _refuse_recounts([file.absolute() for file in files])
     return files
+
+
+def _refuse_recounts(files: Sequence[Path]) -> None:
+    """Matrices of the same cells must not pass for several samples."""
+    for file in files:
+        above = file.parent.parent  # Cell Ranger 1 and 2 have a folder for each genome
+        genomes = (other.parent.name for other in files if other.parent.parent == above)
+        if "_gene_bc_matrices" in above.name and len(names := list(genomes)) > 1:
+            raise InputError(
+                f"{above}: the same cells are counted for the genomes {first_few(names)}. Give the folder of one."
+            )
+        if variant := _VARIANT.search(file.name):
+            stem = file.name[: variant.start()]
+            if len(ways := [one.name for one in files if one.parent == file.parent and one.name.startswith(stem)]) > 1:
+                raise InputError(
+                    f"{file.parent}: {first_few(ways)} count the same cells in different ways. Give the counts of all "
+                    "their molecules, such as STARsolo's folder Gene or the whole folder of kb's nac workflow."
+                )
 
 
 def refuse_other_format(path: Path, suffix: str = "") -> None:
@@ -120,11 +140,8 @@ def _tool_matrices(folder: Path) -> list[Path]:
     files = _listed(folder, "*")
     if matrices := list({_plain_name(file): file for file in files if MATRIX.fullmatch(file.name)}.values()):
         variants = [file for file in matrices if _VARIANT.search(file.name)]
-        if variants == matrices and len(matrices) > 1:
-            raise InputError(
-                f"{folder}: {first_few(file.name for file in matrices)} count the same cells in different ways. "
-                "Give the matrix with all their molecules, such as STARsolo's Gene or GeneFull, or name one of these."
-            )
+        if variants == matrices and kb_parts(folder):
+            return [folder]
         matrices = [file for file in matrices if file not in variants] or matrices
         if any(re.match(r"GSM[0-9]", file.name) for file in matrices):  # a GEO series can mix formats
             labels = set(map(name_from_path, matrices))

@@ -31,7 +31,8 @@ def read_text_counts(path: Path, options: ReadOptions, cell_ids: Collection[str]
     if _cells_are_rows(table, path, options, cell_ids):
         obs = named(table.rows).assign(**table.annotations)
         counts = SourceCounts(str(path), sparse.csr_matrix(table.values), obs, named(table.columns), tuple(table.notes))
-        return _with_cell_annotations(counts.noting("The cells are in rows."), anywhere=True)
+        others = f", and these columns are annotations: {first_few(obs.columns, 10)}" if table.annotations else ""
+        return _with_cell_annotations(counts.noting(f"The cells are in rows{others}."), anywhere=True)
     if len(table.columns) == 1 and (one_of_many or heading_key(table.columns[0]) in _COUNT_HEADINGS):
         table = replace(table, columns=[names.name_from_path(path)])
     notes = list(table.notes)
@@ -39,14 +40,17 @@ def read_text_counts(path: Path, options: ReadOptions, cell_ids: Collection[str]
         notes.append(f"The table has no header, so its cells are named {first_few(table.columns, 2)}.")
     values = sparse.csr_matrix(table.values.T.tocsr())
     describes = _describe_genes(table, values)
-    if annotations := [*table.annotations, *_select(table.columns, describes)]:
-        notes.append(f"These columns are annotations, not cells: {first_few(annotations, 10)}.")
+    if table.annotations:
+        notes.append(f"These columns are annotations, not cells: {first_few(table.annotations, 10)}.")
     var = named(table.rows).assign(**table.annotations) if table.has_header else named(table.rows)
     # htseq-count's first attribute is mostly gene_name. A column with few distinct values is something else.
     if not table.has_header and 2 * len(set(symbols := table.annotations.get("column_2", []))) > len(symbols):
         var["symbol"] = symbols
     counts = SourceCounts(str(path), values, named(table.columns), var, tuple(notes))
-    return _with_cell_annotations(counts.with_cells(np.flatnonzero(~describes)) if describes.any() else counts)
+    if describes.any():
+        note = f"These numbers describe genes, and are not cells: {first_few(_select(table.columns, describes), 10)}."
+        counts = counts.with_cells(np.flatnonzero(~describes)).with_caveat(note)
+    return _with_cell_annotations(counts)
 
 
 def _describe_genes(table: TextMatrix, by_column: sparse.csr_matrix) -> np.ndarray:
@@ -165,9 +169,11 @@ def _with_cell_annotations(counts: SourceCounts, *, anywhere: bool = False) -> S
     """Move numbers such as the batch from the genes to obs. Among rows of genes, they stand first or last."""
     describes = names.are_cell_annotations(counts.var.index)
     describes = describes if anywhere else _at_edges(describes)
+    if not describes.any():
+        return counts
     obs = counts.obs.copy()
     for at in np.flatnonzero(describes):
         obs[counts.var.index[at]] = [f"{value:.10g}" for value in counts.values[:, [at]].toarray().ravel()]
-    if describes.any():
-        counts = replace(counts.with_features(np.flatnonzero(~describes)), obs=obs)
-    return counts.noting(f"These are annotations, not genes: {first_few(obs.columns, 10)}.") if obs.shape[1] else counts
+    return replace(counts.with_features(np.flatnonzero(~describes)), obs=obs).with_caveat(
+        f"These numbers describe cells, and are not genes: {first_few(counts.var.index[describes], 10)}."
+    )

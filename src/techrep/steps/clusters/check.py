@@ -29,7 +29,7 @@ def check_labels(data: Dataset, settings: CheckSettings, model: NoiseModel | Non
     """`model` gives the noise of a second measurement, and its cell filters apply."""
     if not settings.labels:
         raise InputError(f"Name the column that holds your clusters, with {option('labels')}.")
-    observed = data.with_user_slots(data.observed(model) if model else data.genes())
+    observed = data.to_check(model)
     labellings = user_labellings(observed.obs, settings.labels)
     check_display(observed, settings)
     if lone := [labels.name for labels in labellings.values() if len(labels.cat.categories) < 2]:

@@ -1,9 +1,11 @@
 """A count matrix with its annotations, as every robustness step takes it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import anndata
 import numpy as np
@@ -13,7 +15,7 @@ from anndata import AnnData
 from scipy.sparse import csr_array
 
 from techrep.errors import InputError, check_type, first_few, option
-from techrep.io.cells.annotations import annotate_cells, read_cell_ids
+from techrep.io.cells.annotations import join_cell_table, read_cell_ids
 from techrep.io.cells.counts import as_counts, read_files
 from techrep.io.cells.hdf5 import read_whole_h5ad
 from techrep.io.cells.labels import as_labels
@@ -21,11 +23,13 @@ from techrep.io.cells.options import ReadOptions
 from techrep.io.cells.sources import count_files
 from techrep.io.cells.spikes import find_spikes
 from techrep.io.levels import refuse_look_alikes
-from techrep.io.names import EMPTY_DROPLETS, TOTAL_COLUMN
+from techrep.io.names import CAVEATS, EMPTY_DROPLETS, TOTAL_COLUMN
 from techrep.io.tables import find_column
 from techrep.kernels.sparse import select_genes
 from techrep.noise.model import NoiseModel
 from techrep.runtime.progress import log
+
+UNLISTED = "not in the table of cells"
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,7 @@ class Dataset:
     origin: AnnData | tuple[Path, ...]  # the user's object, or the paths of the counts
     files: tuple[Path, ...] = ()
     replaced_columns: dict[str, pd.Series] = field(default_factory=dict)  # of obs, as they were before a cell table
+    unlisted: tuple[int, ...] = ()  # the cells that a cell table lacks, as it does those that failed quality control
 
     def whole(self, *, matrices: bool = True, left: dict[str, Path] | None = None) -> AnnData:
         """The input with its layers, embeddings and own annotations. Formats that have none give just the counts.
@@ -58,17 +63,26 @@ class Dataset:
         return joined
 
     def with_user_slots(self, cells: AnnData) -> AnnData:
-        """Give some of the cells the input's obsm and uns, and the number of empty droplets."""
+        """Give some of the cells the input's obsm and uns, and the account of what reading left out."""
         whole = self.whole(matrices=False)
         rows = _as_read_names(whole).get_indexer(cells.obs_names)
         for name, values in whole.obsm.items():
             is_table = isinstance(values, pd.DataFrame)
             cells.obsm[name] = values.iloc[rows].set_axis(cells.obs_names) if is_table else values[rows]
-        cells.uns = {**whole.uns, EMPTY_DROPLETS: self.adata.uns.get(EMPTY_DROPLETS, 0)}
+        cells.uns = {**whole.uns, **self._left_out}
         return cells
 
     def _as_read(self) -> AnnData:
-        return AnnData(self.adata.X, obs=self.adata.obs.assign(**self.replaced_columns), var=self.adata.var)
+        obs = self.adata.obs.assign(**self.replaced_columns)
+        return AnnData(self.adata.X, obs=obs, var=self.adata.var, uns=self._left_out)
+
+    @property
+    def _left_out(self) -> dict[str, Any]:
+        return {EMPTY_DROPLETS: self.adata.uns.get(EMPTY_DROPLETS, 0), CAVEATS: list(self.adata.uns.get(CAVEATS, ()))}
+
+    @property
+    def is_listed(self) -> np.ndarray:
+        return np.isin(np.arange(self.adata.n_obs), self.unlisted, invert=True)
 
     @cached_property
     def checksum(self) -> str:
@@ -85,11 +99,17 @@ class Dataset:
         counts = csr_array(self.adata.X) if cells.all() else csr_array(self.adata.X)[np.flatnonzero(cells)]
         return counts if features.all() else select_genes(counts, np.flatnonzero(features))
 
-    def genes(self) -> AnnData:
-        """Every cell's genes, without the spike-ins."""
+    def genes(self, cells: np.ndarray | None = None) -> AnnData:
+        """The genes, without the spike-ins, of every cell or of those under a mask."""
+        cells = np.ones(self.adata.n_obs, bool) if cells is None else cells
         genes = ~find_spikes(self.adata.var)[0]
-        counts = self.counts(np.ones(self.adata.n_obs, bool), genes)
-        return AnnData(counts, obs=self.adata.obs, var=self.adata.var[genes].copy())
+        return AnnData(self.counts(cells, genes), obs=self.adata.obs[cells].copy(), var=self.adata.var[genes].copy())
+
+    def to_check(self, model: NoiseModel | None) -> AnnData:
+        """The cells that the model kept, or else those that are listed, with caveats on the others."""
+        cells = self.with_user_slots(self.observed(model) if model else self.genes(self.is_listed))
+        cells.uns[CAVEATS] += notes_on_dropped(model.dropped.values() if model else [UNLISTED] * len(self.unlisted))
+        return cells
 
     def observed(self, model: NoiseModel) -> AnnData:
         """The kept cells' genes: the matrix that the model makes replicates of."""
@@ -109,6 +129,10 @@ class Dataset:
         return AnnData(self.counts(kept, genes), obs=obs, var=self.adata.var[genes].copy())
 
 
+def notes_on_dropped(reasons: Iterable[str]) -> list[str]:
+    return [f"Dropped {count:,} cells: {reason}." for reason, count in Counter(reasons).items()]
+
+
 def load_dataset(
     paths: Sequence[Path], reading: ReadOptions, cells: Path | None = None, others: Sequence[Path | None] = ()
 ) -> Dataset:
@@ -116,7 +140,7 @@ def load_dataset(
     adata = read_files(paths, reading, cell_ids=known)
     source = str(paths[0]) + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
     files = tuple(path for path in (*paths, cells, reading.spike_counts, *others) if path)
-    return Dataset(adata, source, tuple(paths), files, _add_annotations(adata, cells))
+    return _annotated(Dataset(adata, source, tuple(paths), files), cells)
 
 
 def as_dataset(adata: AnnData, reading: ReadOptions, cells: Path | None = None, others: Sequence[Path] = ()) -> Dataset:
@@ -124,15 +148,16 @@ def as_dataset(adata: AnnData, reading: ReadOptions, cells: Path | None = None, 
         as_counts(adata, reading, cell_ids=read_cell_ids(cells) if cells else ()),
         tuple(path for path in (cells, *others) if path),
     )
-    return Dataset(counts, "The AnnData", adata, files, _add_annotations(counts, cells))
+    return _annotated(Dataset(counts, "The AnnData", adata, files), cells)
 
 
-def _add_annotations(adata: AnnData, cells: Path | None) -> dict[str, pd.Series]:
-    """Returns the columns that the table gave other values."""
+def _annotated(data: Dataset, cells: Path | None) -> Dataset:
     if cells is None:
-        return {}
-    before, adata.obs = adata.obs, annotate_cells(adata.obs, cells)
-    replaced = {name: column for name, column in before.items() if not _same_labels(column, adata.obs[name])}
+        return data
+    before = data.adata.obs
+    obs, listed = join_cell_table(before, cells)
+    data.adata.obs = obs
+    replaced = {name: column for name, column in before.items() if not _same_labels(column, obs[name])}
     if replaced:
         log.warning(
             "%s: its %s differs from the column of that name in the counts, and is the one used. result.h5ad keeps "
@@ -140,7 +165,7 @@ def _add_annotations(adata: AnnData, cells: Path | None) -> dict[str, pd.Series]
             cells,
             first_few(replaced),
         )
-    return replaced
+    return replace(data, replaced_columns=replaced, unlisted=tuple(np.flatnonzero(~listed)))
 
 
 def _same_labels(first: pd.Series, second: pd.Series) -> bool:

@@ -1,6 +1,5 @@
 """Fit a noise model to a data set."""
 
-from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -22,7 +21,7 @@ from techrep.noise.randomness import Purpose, stream
 from techrep.noise.technical import TechnicalNoise, wild_cells
 from techrep.runtime.progress import log
 from techrep.runtime.resources import require_memory
-from techrep.steps.clusters.dataset import Dataset, groups_of
+from techrep.steps.clusters.dataset import UNLISTED, Dataset, groups_of, notes_on_dropped
 from techrep.steps.clusters.filters import reasons_to_drop
 from techrep.steps.clusters.settings import FitSettings, NoiseSources
 from techrep.steps.clusters.spike_fit import MIN_CELLS_WITH_SPIKES, SpikeFit, better_ercc_mix, fit_spikes, why_unusable
@@ -66,9 +65,9 @@ def _fit(data: Dataset, settings: FitSettings, known_noise: KnownNoise) -> Noise
     obs, var = data.adata.obs, data.adata.var
     is_spike, molecules = find_spikes(var, known_noise.amounts, settings.spike_column)
     counts = data.counts(np.ones(len(obs), bool), ~is_spike)
-    reasons = reasons_to_drop(counts, obs, var[~is_spike], settings)
+    reasons = np.where(data.is_listed, reasons_to_drop(counts, obs, var[~is_spike], settings), UNLISTED)
     kept = reasons == ""
-    notes = [f"Dropped {count:,} cells: {reason}." for reason, count in Counter(reasons[~kept]).items()]
+    notes = notes_on_dropped(reasons[~kept])
     if kept.sum() < MIN_CELLS:
         raise InputError(" ".join([f"there are too few cells: {kept.sum()}, where {MIN_CELLS} are needed.", *notes]))
     counts = counts if kept.all() else counts[np.flatnonzero(kept)]

@@ -9,7 +9,7 @@ from anndata import AnnData
 from techrep.borders.border import Verdict
 from techrep.consensus.verdicts import CONTINUOUS, KINDS, MIXED, NO_STRUCTURE, NOT_DISTINCT, ROBUST, TOO_LITTLE, WEAK
 from techrep.errors import first_few
-from techrep.io.names import EMPTY_DROPLETS
+from techrep.io.names import CAVEATS, EMPTY_DROPLETS
 from techrep.steps.clusters.borders import Judgement
 
 STRUCTURE = "structure"
@@ -50,7 +50,8 @@ def verdict_summary(
     main, judgement = clusters[clusters["clustering"] == name], judgements.get(name)
     is_clustered, structure = structure is not None, structure or structure_in(judgements[name])
     empty = 0 if observed is None else int(observed.uns.get(EMPTY_DROPLETS, 0))
-    notes = [f"The matrix is unfiltered, so {empty:,} empty droplets were left out."] * bool(empty)
+    notes = [f"The matrix is unfiltered, so {empty:,} empty droplets were left out."] if empty else []
+    notes += [] if observed is None else observed.uns.get(CAVEATS, [])
     for labels in user_labellings.values():
         if unlabelled := int(labels.isna().sum()):
             notes.append(f"{unlabelled:,} cells have no label in {labels.name!r}, and take no part in its verdicts.")
