@@ -32,8 +32,8 @@ def stagedFiles(files) {
         .collectMany { row -> [row] + companions(row[2]).collect { companion -> ['', '', companion] } }
 }
 
-// segemehl and DCC spread their results over files that lie side by side.
+// segemehl, CIRI3 and DCC spread their results over files that lie side by side.
 def companions(counts) {
-    def names = [counts.name.replace('sngl.bed', 'trns.txt')] + ['LinearCount', 'CircCoordinates'].collect { kind -> counts.name.replace('CircRNACount', kind) }
+    def names = [counts.name.replace('sngl.bed', 'trns.txt'), counts.name.replace('BSJ_Matrix', 'FSJ_Matrix')] + ['LinearCount', 'CircCoordinates'].collect { kind -> counts.name.replace('CircRNACount', kind) }
     return (names - counts.name).collect { name -> counts.resolveSibling(name) }.findAll { path -> path.exists() }
 }

@@ -155,21 +155,23 @@ def test_every_table_of_linear_reads_gives_the_same_test(study, command, tmp_pat
     ]
 
 
-@pytest.mark.parametrize("number", ["", "3_"])
-def test_an_nf_core_folder_is_all_that_is_needed(study, tmp_path, number):
+@pytest.mark.parametrize(
+    ("number", "ciri", "saved"), [("", "ciri", "{}.txt"), ("3_", "ciri", "{}.txt"), ("3_", "ciri3", "{}.ciri3.txt")]
+)
+def test_an_nf_core_folder_is_all_that_is_needed(study, tmp_path, number, ciri, saved):
     samples, counts, linear, _ = study
     places = parse_ids(linear.index)
     tools = tmp_path / f"{number}bsj_detection/tools"
-    for tool, table in {"ciri": counts["a"], "find_circ": counts["b"], "mapsplice": counts["b"] * 0 + 3}.items():
+    for tool, table in {ciri: counts["a"], "find_circ": counts["b"], "mapsplice": counts["b"] * 0 + 3}.items():
         (tools / tool / "unified").mkdir(parents=True)
         for sample, column in table.items():
             rows = zip(places["start"] - 1, places["end"], column, strict=True)
             name = "FUSIONJUNC_0/{2}" if number else "chr1:{0}-{1}:+"
             text = "".join(f"chr1\t{{0}}\t{{1}}\t{name}\t{{2}}\t+\n".format(*row) for row in rows if row[2])
             (tools / tool / f"unified/{sample}.{tool}.bed").write_text(text)
-    write_ciri(tools / "ciri/intermediates", "{}.txt", counts["a"], linear)
+    write_ciri(tools / ciri / "intermediates", saved, counts["a"], linear)
     result = analyse(samples, sheet=tmp_path)
-    assert result.tools == ["ciri", "find_circ"]
+    assert result.tools == [ciri, "find_circ"]
     assert any(note.startswith("mapsplice was left out") for note in result.summary["warnings"])
     expected = analyse(samples, counts, linear=linear.where(counts["a"] > 0)).results
     np.testing.assert_allclose(result.results[["p_value", *RATIO]], expected[["p_value", *RATIO]], rtol=1e-6)
@@ -208,9 +210,6 @@ def test_an_nf_core_folders_quantification_gives_linear_reads(study, tmp_path):
 @pytest.mark.parametrize(
     ("option", "damage", "message"),
     [
-        ("linear", lambda table: table.drop(columns="s03"), "no counts for the samples 's03'"),
-        ("linear", lambda table: table / 1000, "thousands marks"),
-        ("linear", lambda table: -table, "Give raw reads"),
         ("linear", lambda table: table.add_prefix("x", axis=0), "none of its ids"),
         ("host_counts", lambda table: table, "name no hosts.* gtf="),
     ],

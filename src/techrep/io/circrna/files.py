@@ -13,7 +13,7 @@ from scipy import sparse
 
 from techrep.errors import InputError
 from techrep.io.circrna import formats
-from techrep.io.circrna.counts import MAX_JUNCTIONS, CircCounts, companions
+from techrep.io.circrna.counts import LINEAR_FILES, MAX_JUNCTIONS, CircCounts, companions
 from techrep.io.circrna.formats import NO_STRAND, Junction, LineFormat
 from techrep.io.circrna.matrices import CHROMOSOME, read_circ_matrix
 from techrep.io.circrna.positions import HOST, PLACE
@@ -38,8 +38,9 @@ _BYTES_PER_JUNCTION = 400
 
 def read_circ_counts(path: Path, tool: str) -> CircCounts:
     """Read a matrix, or a detection tool's own file."""
-    if "LinearCount" in path.name:
-        raise InputError(f"{path}: DCC's LinearCount holds linear reads. Give CircRNACount, and keep this beside it.")
+    for linear, circular in LINEAR_FILES.items():
+        if linear in path.name:
+            raise InputError(f"{path}: {linear} holds linear reads. Give {circular}, and keep this file beside it.")
     if _lists_nothing(path):
         return replace(_from_junctions(iter(()), formats.SEGEMEHL), format=NOTHING)
     with open_text(path) as stream:

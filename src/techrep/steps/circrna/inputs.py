@@ -6,25 +6,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from techrep.errors import InputError, first_few, option
-from techrep.io.cells.values import is_normalised
-from techrep.io.circrna.combine import add_rows, read_tool_files, select_columns
+from techrep.io.circrna.combine import read_tool_files, select_columns
 from techrep.io.circrna.counts import CircCounts, companions
 from techrep.io.circrna.files import read_circ_counts
 from techrep.io.circrna.formats import NoReadsError
-from techrep.io.circrna.matrices import circ_counts_from_frame
-from techrep.io.circrna.positions import PLACE
+from techrep.io.circrna.matrices import as_matrix, circ_counts
 from techrep.runtime.provenance import file_checksum
+from techrep.steps.circrna.checks import checked
 from techrep.steps.circrna.experiment import Table, as_text_table
 from techrep.steps.circrna.nf_core import NfCoreRun, find_run
 
 MAX_TOOLS = 32
-_MIN_STEADY_ROWS, _STEADY_SHARE = 10, 0.8
-_CHANCE_OF_TWINS = 1e-6
 log = logging.getLogger("techrep")
 
 
@@ -118,7 +113,7 @@ def read_sources(sources: Sources, samples: Sequence[str], *, rounding: bool = F
                 if given is None
                 else _read_matrix(given, samples, tool, source)
             )
-            tables[tool] = _checked(_as_whole(table, rounding, source), tool, source)
+            tables[tool] = _noting_empty_samples(checked(table, source, rounding=rounding), tool)
         except NoReadsError as error:
             # The user did not choose the tools of a folder one by one, and cannot list fewer.
             if not (sources.nf_core and given is None) or len(notes) + 1 == len(sources.tools):
@@ -129,8 +124,12 @@ def read_sources(sources: Sources, samples: Sequence[str], *, rounding: bool = F
 
 
 def _read_matrix(given: Table, samples: Sequence[str], tool: str, source: str) -> CircCounts:
-    is_frame = isinstance(given, pd.DataFrame)
-    whole = circ_counts_from_frame(given, source) if is_frame else read_circ_counts(Path(given), tool)
+    if isinstance(given, pd.DataFrame):
+        # A row of NaN is a circRNA that this tool did not report.
+        reported = given.dropna(how="all", subset=given.select_dtypes("number").columns.tolist() or None)
+        whole = circ_counts(as_matrix(reported, source), source)
+    else:
+        whole = read_circ_counts(Path(given), tool)
     if not len(whole.junctions):
         raise InputError(f"{source}: this file lists no backsplice junction.")
     table = select_columns(whole, samples, tool, source)
@@ -140,63 +139,7 @@ def _read_matrix(given: Table, samples: Sequence[str], tool: str, source: str) -
     return table
 
 
-def _as_whole(table: CircCounts, rounding: bool, source: str) -> CircCounts:
-    entries = table.values.tocoo()
-    if not (fractional := np.flatnonzero(entries.data % 1)).size:
-        return table
-    at = fractional[0]
-    chrom, start, end = table.junctions[PLACE].iloc[entries.row[at]]
-    name = chrom if start < 0 else f"{chrom}:{start}-{end}"
-    found = f"{source}: {name!r} in sample {table.samples[entries.col[at]]!r} is {entries.data[at]:g}."
-    columns = table.values.tocsc()
-    tested = np.unique(entries.col[fractional])[:20]
-    if 2 * sum(is_normalised(columns[:, [column]].data) for column in tested) > len(tested):
-        raise InputError(f"{found} The values are normalised, and rounding cannot undo that. Give raw reads.")
-    if not rounding:
-        raise InputError(
-            f"{found} Counts must be raw reads. If these are estimated counts, such as psirc's, pass "
-            f"{option('round', True)}."
-        )
-    return replace(table, values=table.values.rint().astype(np.int64))
-
-
-def _checked(table: CircCounts, tool: str, source: str) -> CircCounts:
-    """Refuse numbers that cannot be each sample's own reads."""
-    place = table.junctions.groupby(PLACE).ngroup().to_numpy()
-    reads = add_rows(table.values, place, len(place))
-    if not reads.nnz:
-        raise NoReadsError(source, "no sample has a read", "Leave this tool out.")
-    twins, found, most = (
-        _twins(reads.tocsc(), table.samples),
-        np.diff(reads.indptr),
-        reads.max(axis=1).toarray().ravel(),
-    )
-    steady = (reads.sum(axis=1) == found * most)[(found > 1) & (most > 2)]
-    is_steady = len(steady) >= _MIN_STEADY_ROWS and steady.mean() >= _STEADY_SHARE
-    if is_steady and len(twins) != 2:
-        raise NoReadsError(
-            source,
-            "a circRNA has the same number in every sample in which it is found, so these are not reads",
-            "They may be numbers of exons: CIRCexplorer has those in column 10, and the reads in column 13."
-            + (f" Or the identical samples {first_few(twins)} are copies of one." if twins else ""),
-        )
-    if twins:
-        raise InputError(
-            f"{source}: the samples {first_few(twins)} have identical counts, so they are copies of one sample. "
-            "Correct the files, or keep only one of them in the sample table."
-        )
+def _noting_empty_samples(table: CircCounts, tool: str) -> CircCounts:
     if empty := [name for name, total in zip(table.samples, table.values.sum(axis=0), strict=True) if not total]:
         return replace(table, notes=(*table.notes, f"{tool} found no circRNA in {first_few(empty)}."))
     return table
-
-
-def _twins(reads: sparse.csc_array, samples: Sequence[str]) -> list[str]:
-    """Samples with the same reads at the same places, unless they have so few that chance could do it."""
-    alike: dict[bytes, list[str]] = {}
-    for sample, start, stop in zip(samples, reads.indptr, reads.indptr[1:], strict=False):
-        counts = reads.data[start:stop]
-        # Two Poisson counts with a mean of n are equal with a probability of about 1 / sqrt(4 pi n).
-        if np.log(4 * np.pi * counts).sum() / 2 > np.log(len(samples) ** 2 / _CHANCE_OF_TWINS):
-            key = hashlib.sha256(counts.tobytes() + reads.indices[start:stop].tobytes()).digest()
-            alike.setdefault(key, []).append(sample)
-    return next((names for names in alike.values() if len(names) > 1), [])

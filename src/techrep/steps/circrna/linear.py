@@ -10,12 +10,16 @@ import pandas as pd
 from scipy import sparse
 
 from techrep.errors import InputError, first_few, option
-from techrep.io.circrna.combine import Combined, gather_linear, hosts_of, match_samples, read_tool_files
-from techrep.io.circrna.matrices import read_gapped_table, with_ids_as_index
-from techrep.io.circrna.positions import locate, parse_ids
-from techrep.io.limits import MAX_COUNT
-from techrep.io.tables import to_numbers
+from techrep.io.circrna.combine import Combined, gather_linear, hosts_of, read_tool_files, select_columns
+from techrep.io.circrna.counts import LINEAR_FILES, CircCounts
+from techrep.io.circrna.matrices import as_matrix, circ_counts, counts_of
+from techrep.io.circrna.positions import NO_POSITION, locate, parse_ids
+from techrep.io.matrix import TextMatrix
+from techrep.io.names import SYMBOL_HEADING
+from techrep.io.text import heading_key
+from techrep.steps.circrna.checks import checked
 from techrep.steps.circrna.experiment import Table
+from techrep.steps.circrna.linear_checks import credible_linear
 from techrep.steps.circrna.nf_core import NfCoreRun
 from techrep.steps.circrna.settings import HostInputs
 
@@ -28,7 +32,10 @@ _FEW_ROWS, _SMALL_SHARE = 50, 0.1
 def host_tables(given: HostInputs) -> dict[str, list[Table]]:
     """Every file or DataFrame that was given, by option."""
     tables: dict[str, list] = {"linear": [given.linear], "host_counts": list(given.host_counts), "gtf": [given.gtf]}
-    if given.host_counts and not isinstance(given.host_counts[0], pd.DataFrame):
+    has_frame = any(isinstance(table, pd.DataFrame) for table in given.host_counts)
+    if has_frame and len(given.host_counts) > 1:
+        raise InputError(f"{option('host_counts')} takes one DataFrame, or files. Join the tables with pandas.concat.")
+    if given.host_counts and not has_frame:
         from techrep.io.cells.sources import count_files
 
         tables["host_counts"] = count_files(given.host_counts)
@@ -59,25 +66,29 @@ def with_linear_tables(
     run: NfCoreRun | None,
     rounding: bool,
 ) -> Combined:
-    """Add sources of linear reads. Gene counts are added for the features that are in `hosts`."""
-    added = {}
+    """Add sources of linear reads, and check all of them. Gene counts are added for the features in `hosts`."""
+    tables: dict[str, tuple[sparse.csr_array, object]] = {}
     if given.linear is not None:
-        added[GIVEN] = _from_matrix(given.linear, combined.places, samples, rounding)
+        source = _named(given.linear, "The linear reads")
+        tables[GIVEN] = _from_junctions(given.linear, source, combined.places, samples, rounding), source
     if counts := given.host_counts or (run.gene_counts if run else ()):
-        reads, rows = _from_genes(counts, given.strand, hosts, samples)
-        if given.host_counts and (rows < 0).all():
+        source = _named(counts[0], "The host counts")
+        stored = _from_genes(_read_genes(counts, given.strand, samples, source), hosts, len(combined.features))
+        if given.host_counts and not stored.nnz:
             named = hosts["gene"][hosts["gene"] != ""].unique()
             raise InputError(
                 f"No circRNA's host gene is in {option('host_counts')}. "
                 + (f"The hosts are {first_few(named, 3)}. " if len(named) else "The tools' files name no hosts. ")
                 + f"Pass {option('gtf')} with the annotation that the genes were counted with."
             )
-        added[HOST_COUNTS if given.host_counts else ESTIMATED] = reads[rows], np.where(rows < 0, -1, hosts.index)
-    stored = {
-        name: gather_linear(sparse.csr_array(np.nan_to_num(reads + 1)), rows, len(combined.features))
-        for name, (reads, rows) in added.items()
-    }
-    return replace(combined, linear=stored | combined.linear)
+        tables[HOST_COUNTS if given.host_counts else ESTIMATED] = stored, source
+    tables |= {name: (stored, f"The linear reads of {name!r}") for name, stored in combined.linear.items()}
+    linear, notes = {}, list(combined.notes)
+    for name, (stored, source) in tables.items():
+        of_genes = name in (HOST_COUNTS, ESTIMATED)
+        linear[name], found = credible_linear(stored, combined.counts, samples, source, of_genes=of_genes)
+        notes += [f"In {name if name in PREFERENCE else f'the linear reads of {name}'}, {note}" for note in found]
+    return replace(combined, linear=linear, notes=notes)
 
 
 def is_typical(n_known: int, n_circrnas: int) -> bool:
@@ -95,59 +106,59 @@ def with_typical_sources(combined: Combined, kept: np.ndarray) -> Combined:
     return replace(combined, linear=linear)
 
 
-def _from_matrix(
-    table: Table, places: pd.DataFrame, samples: Sequence[str], rounding: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """The table's reads, and the feature of each of its rows."""
-    source = "The linear reads" if isinstance(table, pd.DataFrame) else table
-    ids, reads = _of_samples(
-        table if isinstance(table, pd.DataFrame) else read_gapped_table(Path(table)), samples, source
-    )
-    if not rounding and (fractional := np.argwhere(reads % 1 > 0)).size:
-        row, column = fractional[0]
-        raise InputError(
-            f"{source}: {ids[row]!r} in sample {samples[column]!r} is {reads[row, column]:g}. Give raw reads without "
-            f"thousands marks or, for estimated ones, pass {option('round', True)}."
-        )
-    if ((features := locate(parse_ids(ids), places)) < 0).all():
-        raise InputError(f"{source}: none of its ids, such as {first_few(ids[:2])}, is a circRNA of the counts.")
-    return np.rint(reads), features
+def _named(table: Table, description: str) -> object:
+    return description if isinstance(table, pd.DataFrame) else table
 
 
-def _of_samples(frame: pd.DataFrame, samples: Sequence[str], source: object) -> tuple[list[str], np.ndarray]:
-    """A table's ids, and its numbers for these samples."""
-    frame = with_ids_as_index(frame)
-    frame = frame.iloc[:, match_samples(samples, list(map(str, frame.columns)), source)]
-    reads = np.column_stack([to_numbers(column, source) for _, column in frame.items()])
-    if (faulty := (reads < 0) | (reads > MAX_COUNT)).any():
-        row, column = np.argwhere(faulty)[0]
-        raise InputError(
-            f"{source}: {str(frame.index[row])!r} in sample {samples[column]!r} is {reads[row, column]:g}. "
-            "Give raw reads, and leave a field empty where they are unknown."
-        )
-    return [str(name).strip() for name in frame.index], reads
+def _from_junctions(
+    given: Table, source: object, places: pd.DataFrame, samples: Sequence[str], rounding: bool
+) -> sparse.csr_array:
+    """The linear reads of each feature, as `Combined.linear` holds them."""
+    if not isinstance(given, pd.DataFrame):
+        given = Path(given)
+        for linear, circular in LINEAR_FILES.items():
+            if circular in given.name:
+                raise InputError(f"{given}: {circular} holds backsplice reads. The linear reads are in {linear}.")
+    whole = circ_counts(as_matrix(given, source), source, gaps=True)
+    table = checked(select_columns(whole, samples, "", source), source, rounding=rounding)
+    assert table.linear is not None
+    junctions = table.junctions
+    if "name" in junctions and (places["start"] == NO_POSITION).all():
+        junctions = parse_ids(junctions["name"].tolist())
+    if ((rows := locate(junctions, places)) < 0).all():
+        ids = junctions.get("name", junctions["chrom"])[:2]
+        raise InputError(f"{source}: none of its ids, such as {first_few(ids)}, is a circRNA of the counts.")
+    return gather_linear(table.linear, rows, len(places))
 
 
-def _from_genes(
-    counts: Sequence[Table], strand: str | None, hosts: pd.DataFrame, samples: Sequence[str]
-) -> tuple[np.ndarray, np.ndarray]:
-    """Genes x samples, and each host's row in it or -1."""
+def _read_genes(counts: Sequence[Table], strand: str | None, samples: Sequence[str], source: object) -> CircCounts:
+    """Each gene's id stands as its chrom."""
     if isinstance(counts[0], pd.DataFrame):
-        ids, reads = _of_samples(counts[0], samples, "The host counts")
-        symbols = ids
+        matrix = as_matrix(counts[0], source)
+        symbols = [texts for name, texts in matrix.annotations.items() if SYMBOL_HEADING.fullmatch(heading_key(name))]
     else:
         from techrep.io.cells.counts import read_files
         from techrep.io.cells.features import gene_symbols
         from techrep.io.cells.options import ReadOptions
 
         genes = read_files(list(map(Path, counts)), ReadOptions(strand=strand, round=True, keep_empty=True), samples)
-        reads = genes.X[match_samples(samples, list(genes.obs_names), counts[0])].T.toarray().astype(float)
-        ids, symbols = genes.var_names.tolist(), gene_symbols(genes.var).tolist()
+        matrix = TextMatrix(genes.var_names.tolist(), genes.obs_names.tolist(), sparse.csr_array(genes.X.T))
+        symbols = [gene_symbols(genes.var).tolist()]
+    names = pd.DataFrame({"chrom": matrix.rows, "gene": symbols[0] if symbols else matrix.rows})
+    whole = counts_of(matrix, names.assign(start=NO_POSITION, end=NO_POSITION), source, gaps=True)
+    # Gene counts are commonly estimates, from Salmon or RSEM.
+    return checked(select_columns(whole, samples, "", source), source, rounding=True)
+
+
+def _from_genes(genes: CircCounts, hosts: pd.DataFrame, n_features: int) -> sparse.csr_array:
+    """The reads of each feature's host, as `Combined.linear` holds them."""
+    assert genes.linear is not None
     # An id is surer than a symbol, and of two genes with one symbol the host is the one with more reads.
-    order = np.argsort(np.nansum(reads, axis=1), kind="stable").tolist()
-    row_of = {_bare(names[row]): row for names in (symbols, ids) for row in order} | {"": -1}
+    ranked = genes.junctions.iloc[np.argsort(genes.values.sum(axis=1), kind="stable")]
+    row_of = {_bare(name): row for key in ("gene", "chrom") for row, name in ranked[key].items()} | {"": -1}
     by_id, by_symbol = (np.array([row_of.get(_bare(name), -1) for name in hosts[key]]) for key in ("gene_id", "gene"))
-    return reads, np.where(by_id >= 0, by_id, by_symbol)
+    rows = np.where(by_id >= 0, by_id, by_symbol)
+    return gather_linear(genes.linear[rows], np.where(rows < 0, -1, hosts.index), n_features)
 
 
 def _bare(name: str) -> str:

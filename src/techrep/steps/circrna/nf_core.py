@@ -47,8 +47,9 @@ def find_run(folder: Path) -> NfCoreRun:
         tool = unified.parent.name
         files = {path.name.rpartition(f".{tool}.")[0] or path.stem: path for path in sorted(unified.glob("*.bed"))}
         # CIRI's and CIRIquant's own files, if they were saved, have linear reads and a known start.
-        saved = {p.stem: p for p in unified.parent.glob("intermediates/**/*") if p.suffix in (".txt", ".gtf")}
-        chosen = saved if tool in ("ciri", "ciri2", "ciriquant") and files.keys() <= saved.keys() else files
+        own = (path for path in unified.parent.glob("intermediates/**/*") if path.suffix in (".txt", ".gtf"))
+        saved = {path.stem.removesuffix(f".{tool}"): path for path in own}
+        chosen = saved if tool in ("ciri", "ciri2", "ciri3", "ciriquant") and files.keys() <= saved.keys() else files
         rows += [(sample, tool, str(chosen[sample])) for sample in files]
     if not rows:
         raise InputError(
