@@ -55,6 +55,11 @@ def test_a_fault_is_refused_in_every_table_and_rounding_is_no_way_out(run, role,
         assert "round=" not in str(caught.value)
 
 
+def test_the_logarithms_of_a_few_rows_are_not_rounded():
+    with pytest.raises(InputError, match="normalised"):
+        analyse(SAMPLES, COUNTS, linear=np.log1p(LINEAR[:10]), round=True)
+
+
 def test_thousands_marks_are_not_rounded_away():
     with pytest.raises(InputError, match="thousands marks"):
         analyse(SAMPLES, COUNTS, linear=LINEAR.where(LINEAR < 1000, LINEAR / 1000), round=True)
@@ -128,3 +133,16 @@ def test_ciri3s_linear_reads_are_read_from_beside_its_counts(tmp_path):
         analyse(SAMPLES, COUNTS | {"a": paths["FSJ"]})
     with pytest.raises(InputError, match="BSJ_Matrix holds backsplice reads"):
         analyse(SAMPLES, {"b": COUNTS["b"]}, linear=paths["BSJ"])
+
+
+@pytest.mark.parametrize(
+    ("columns", "chosen"),
+    [
+        ({"Total": 6e7, "Mapped": 5e7}, "Mapped"),
+        ({"Total": 6e7, "Mapped": 93.5}, "Total"),
+        ({"total": 12, "mapped reads %": 93.5}, None),
+    ],
+)
+def test_the_depth_is_found_under_prep_ciriquants_names(columns, chosen):
+    overall = analyse(SAMPLES.assign(**columns), COUNTS).summary["contrasts"]["condition_KO_vs_WT"]["overall"]
+    assert (overall and overall["relative_to"]) == chosen

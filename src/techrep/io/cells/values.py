@@ -16,6 +16,7 @@ _FLOAT_ERROR = 1e-6  # relative; what float32 arithmetic leaves on a whole numbe
 _NEARLY_WHOLE = 0.02
 _SHARE_WHOLE = 0.15  # by chance, 4% of any values are nearly whole
 _SHARE_REFUSED = 0.02
+_MOST_LOST_IN_ROUNDING = 0.15
 _LOGARITHM_ERROR = 2e-5  # relative; what is left of six digits once a logarithm is undone
 _MAX_LOGARITHM = 40
 _MAX_SMALLEST_COUNT = 50
@@ -144,6 +145,8 @@ def _accept_fractions(counts: SourceCounts, rounding: bool) -> SourceCounts:
     normalised = tested[list(map(is_normalised, samples))]
     if not normalised.size and _is_continuous(np.concatenate(samples)[:_CHUNK]):  # few genes show it only together
         normalised = tested
+    if is_lost_in_rounding(values.data[:: -(-values.nnz // _CHUNK)]):
+        normalised = tested
     if len(normalised) >= _SHARE_REFUSED * len(tested):
         raise NormalisedError(
             f"{counts.source}: the values are normalised, not counts, and are no logarithms that give the counts back "
@@ -155,6 +158,11 @@ def _accept_fractions(counts: SourceCounts, rounding: bool) -> SourceCounts:
             f"If they are estimated counts, such as Salmon's or RSEM's, pass {option('round', True)}."
         )
     return counts.noting(f"Rounded {fractional.sum():,} fractional values in {len(cells):,} cells.")
+
+
+def is_lost_in_rounding(values: np.ndarray) -> bool:
+    """Whether the fractions hold much of what the values say, as in ratios and shares."""
+    return bool(values.max() <= 1 or np.abs(values - np.rint(values)).sum() > _MOST_LOST_IN_ROUNDING * values.sum())
 
 
 def is_normalised(cell: np.ndarray) -> bool:

@@ -19,6 +19,8 @@ from techrep.steps.circrna.experiment import Experiment
 from techrep.steps.circrna.settings import GlmmSettings
 
 _DEPTH_COLUMN = re.compile(r"(n|num)?(total|(total|uniquely)?(mapped|aligned))?(reads|fragments)|lib(rary)?size")
+# As prep_CIRIquant names them. Such a column could also be a percentage or a score, so its values must be large.
+_SHORT_DEPTH_COLUMN, _LEAST_DEPTH = re.compile(r"total|(total|unique|uniquely)?(mapped|aligned)"), 10_000
 _MIN_LINEAR_ROWS = 20
 _LEAST_SHIFT = 0.1
 _NOTABLE_LOG2_CHANGE = 0.5
@@ -48,10 +50,12 @@ def find_totals(experiment: Experiment, settings: GlmmSettings, combined: Combin
         return Totals(str(settings.library_size), experiment.library_sizes)
     if combined.mapped_reads is not None:
         return Totals("mapped reads", combined.mapped_reads)
-    named = [name for name in experiment.samples if _DEPTH_COLUMN.fullmatch(re.sub(r"[\W_]", "", name.casefold()))]
-    for name in sorted(named, key=lambda name: (not re.search("mapped|aligned", name, re.IGNORECASE), name)):
+    keys = {name: re.sub(r"[^\w%]|_", "", name.casefold()) for name in experiment.samples}
+    floors = {name: 0 for name, key in keys.items() if _DEPTH_COLUMN.fullmatch(key)}
+    floors |= {name: _LEAST_DEPTH for name, key in keys.items() if _SHORT_DEPTH_COLUMN.fullmatch(key)}
+    for name in sorted(floors, key=lambda name: (not re.search("mapped|aligned", name, re.IGNORECASE), name)):
         column = experiment.samples[name]
-        if column.map(is_number).all() and (values := to_numbers(column, "The sample table")).min() > 0:
+        if column.map(is_number).all() and (values := to_numbers(column, "The sample table")).min() > floors[name]:
             return Totals(name, values)
     linear = combined.linear_reads(kept).transpose(0, 2, 1).reshape(-1, len(experiment.samples))
     if len(known := linear[(linear > 0).all(axis=1)]) >= _MIN_LINEAR_ROWS:

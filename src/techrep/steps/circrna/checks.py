@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from techrep.errors import InputError, first_few, option
-from techrep.io.cells.values import is_normalised
+from techrep.io.cells.values import is_lost_in_rounding, is_normalised
 from techrep.io.circrna.combine import add_rows
 from techrep.io.circrna.counts import CircCounts
 from techrep.io.circrna.formats import NoReadsError
@@ -17,7 +17,7 @@ from techrep.io.circrna.positions import PLACE
 _MIN_STEADY_ROWS, _STEADY_SHARE = 10, 0.8
 _CHANCE_OF_TWINS = 1e-6
 _SAMPLES_TESTED = 20
-_MOST_LOST_IN_ROUNDING = 0.15
+_LARGEST_LOGARITHM, _SHARE_WHOLE = 20, 0.15
 
 
 def checked(table: CircCounts, source: object, *, rounding: bool) -> CircCounts:
@@ -98,7 +98,9 @@ def _has_thousands_marks(entries: sparse.coo_array) -> bool:
 def _are_estimates(entries: sparse.coo_array) -> bool:
     """Whether rounding would keep what the values say, and they show no sign of scaling or logarithms."""
     values = entries.data
-    if values.max() <= 1 or np.abs(values - np.rint(values)).sum() > _MOST_LOST_IN_ROUNDING * values.sum():
+    # The logarithms of a few well-counted rows show no other sign.
+    are_logarithms = values.max() < _LARGEST_LOGARITHM and np.mean(values % 1 == 0) < _SHARE_WHOLE
+    if are_logarithms or is_lost_in_rounding(values):
         return False
     tested = [values[entries.col == at] for at in np.unique(entries.col[values % 1 > 0])[:_SAMPLES_TESTED]]
     # A short table shows the signs only in its samples together.
