@@ -51,6 +51,7 @@ def test_the_notebook_ends_with_the_four_types(tmp_path):
     assert shown[-1]["text/plain"] == "4"
 
 
+@pytest.mark.tools
 def test_the_seurat_recipe(three_types, files, require):
     has_seurat = shutil.which("Rscript") and not subprocess.run(["Rscript", "-e", "library(SeuratObject)"]).returncode
     require(has_seurat, "R with SeuratObject")
