@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from techrep.errors import InputError, check_type, first_few
-from techrep.io.output import atomic_path
+from techrep.io.output_file import OutputFile, marked
 from techrep.report.charts import Chart
 from techrep.report.circrna import content as circrna
 from techrep.report.clusters import check_content
 from techrep.report.clusters import content as clusters
-from techrep.report.page import write_page
+from techrep.report.page import FOOTER, write_page
 from techrep.report.write import Content
 from techrep.steps.circrna.result import GlmmResult
 from techrep.steps.clusters.result import Check, Robustness
@@ -102,7 +102,7 @@ def save(
     contrast
         For the figures of a circRNA contrast, its name in `result.results`. By default, the first.
     overwrite
-        Replace a different file of that name.
+        Replace another of techrep's figures of that name. No other file is ever replaced.
 
     Examples
     --------
@@ -114,7 +114,7 @@ def save(
     if Path(path).suffix[1:] not in FIGURE_FORMATS:
         raise InputError(f"{path}: end the name in .pdf or .svg. For other formats, use figure(...).savefig(path).")
     chart = _chart(result, name, between, contrast)
-    with atomic_path(Path(path), overwrite=overwrite) as scratch:
+    with OutputFile(Path(path), overwrite, marked(to_matplotlib.CREATOR)).publish() as scratch:
         to_matplotlib.save(chart, scratch)
 
 
@@ -128,7 +128,7 @@ def report(result: Result, path: Path | str, *, overwrite: bool = False) -> None
     path
         The file to write.
     overwrite
-        Replace a different file of that name.
+        Replace another report of that name. No other kind of file is ever replaced.
 
     Examples
     --------
@@ -136,7 +136,7 @@ def report(result: Result, path: Path | str, *, overwrite: bool = False) -> None
     """
     check_type("path", path, str | PathLike, "a path")
     page = _content(result).page(result, _content(result).drawn(result))
-    with atomic_path(Path(path), overwrite=overwrite) as scratch:
+    with OutputFile(Path(path), overwrite, marked(FOOTER)).publish() as scratch:
         write_page(page, scratch)
 
 

@@ -190,7 +190,7 @@ def test_a_typed_label_table_gives_the_clean_ones_result(command, files):
     (files / "clean.tsv").write_text(
         "cell\toriginal\tr1\tr2\n" + "".join("\t".join(map(str, row)) + "\n" for row in rows)
     )
-    typed = "".join(f"{cell}; {first},0;{second};{third};seen\r\n" for cell, first, second, third in rows)
+    typed = "".join(f"{cell}; {first};{second},0;{third};seen\r\n" for cell, first, second, third in rows)
     (files / "typed.csv").write_text(
         "\ufeffMy labels;;;;\r\n;;;;\r\nCell;Original;Rep 1;Rep 2;Remarks\r\n" + typed + ";;;;\r\n"
     )

@@ -1,5 +1,6 @@
 """One run holds a folder at a time, and only what techrep wrote is ever replaced."""
 
+import errno
 import json
 import multiprocessing
 import time
@@ -46,6 +47,16 @@ def at_once(jobs):
     return [process.exitcode == 0 for process in processes]
 
 
+@pytest.fixture(params=["locks", "no locks"])
+def any_file_system(request, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    if request.param == "no locks":
+        monkeypatch.setattr("fcntl.flock", refuse)
+
+
+@pytest.mark.usefixtures("any_file_system")
 def test_the_users_files_outlive_every_kind_of_rerun(tmp_path):
     publish(tmp_path, "one")
     users = dict.fromkeys(["notes.txt", "part/mine.tsv", ".partial-draft"], "mine")
@@ -83,6 +94,20 @@ def test_another_runs_results_need_overwrite(tmp_path):
     assert content(tmp_path) == dict.fromkeys(NAMES, "one")
 
 
+def test_chunks_of_two_releases_are_not_mixed(tmp_path, monkeypatch):
+    publish(tmp_path, "one", ["replicate_1"], shared=True)
+    monkeypatch.setattr("techrep.io.result_folder.__version__", "9.0")
+    with pytest.raises(TechrepError, match="another run"):
+        publish(tmp_path, "one", ["replicate_2"], shared=True)
+
+
+@pytest.mark.usefixtures("any_file_system")
+def test_a_failed_run_leaves_no_folder(tmp_path):
+    with pytest.raises(ZeroDivisionError), ResultFolder(tmp_path / "out", "one", NAMES).publish():
+        raise ZeroDivisionError
+    assert not any(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize("record", ["", "[]", '{"run": 1}', '{"run": "one", "files": [1]}', "\x00\xff"])
 def test_a_damaged_record_proves_nothing(tmp_path, record):
     (tmp_path / ".techrep.json").write_text(record)
@@ -112,6 +137,7 @@ def test_a_folder_in_use_is_refused(tmp_path, monkeypatch):
     assert content(tmp_path) == {"a.tsv": "one"}
 
 
+@pytest.mark.usefixtures("any_file_system")
 @pytest.mark.parametrize("overwrite", [False, True])
 def test_20_pairs_of_runs_started_together_leave_one_whole_result(tmp_path, overwrite):
     for pair in range(20):
@@ -124,6 +150,7 @@ def test_20_pairs_of_runs_started_together_leave_one_whole_result(tmp_path, over
         assert overwrite or len(winners) == 1
 
 
+@pytest.mark.usefixtures("any_file_system")
 def test_parallel_chunks_are_all_recorded(tmp_path):
     names = [f"replicate_{number}" for number in range(8)]
     assert all(at_once([lambda name=name: publish(tmp_path, "one", [name], 0.02, shared=True) for name in names]))

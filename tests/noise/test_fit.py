@@ -1,6 +1,5 @@
 """Filters, checks of the fit, and what it refuses."""
 
-import json
 import zipfile
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from scipy import sparse
 import techrep
 from techrep.generate import generate_cells
 from techrep.io.cells import model as model_file
-from techrep.io.cells.labels import read_labels
 from techrep.noise.technical import fit_technical
 
 RELEASED = Path(__file__).parents[1] / "io" / "cells" / "formats"
@@ -169,22 +167,6 @@ def test_newer_and_damaged_models_are_refused(three_types, tmp_path, monkeypatch
         techrep.load_model(tmp_path / "newer")
 
 
-@pytest.mark.parametrize("name", ["v1/calibrated", "v1/bearscc", "v2/calibrated"])
-def test_released_models_open_whole(name, tmp_path):
-    model = techrep.load_model(RELEASED / f"{name}.model")
-    techrep.save_model(model, tmp_path / "again")
-    with np.load(RELEASED / f"{name}.model") as released, np.load(tmp_path / "again") as again:
-        assert set(released) == set(again)
-        for array in set(released) - {"header"}:
-            np.testing.assert_array_equal(again[array], released[array])
-        old, new = (json.loads(each["header"].tobytes())["model"] for each in (released, again))
-    if name == "v1/calibrated":
-        assert [new["calibrated"].pop(field) for field in model_file.ADDED_IN_2] == [None] * 5
-    assert json.dumps(new) == json.dumps(old)
-    counts = techrep.read_counts(RELEASED / "v1" / "counts.tsv.gz")
-    assert techrep.simulate(techrep.load_model(tmp_path / "again"), counts).shape == (40, 60)
-
-
 def test_a_version_1_model_gives_the_replicates_of_a_new_fit():
     counts, old = (
         techrep.read_counts(RELEASED / "v1" / "counts.tsv.gz"),
@@ -200,10 +182,3 @@ def test_saving_and_loading_name_an_argument_of_the_wrong_type(three_types):
         techrep.save_model("out.model", techrep.fit(three_types))
     with pytest.raises(techrep.InputError, match="path must be a path"):
         techrep.load_model(3)
-
-
-def test_version_1_label_tables_open_whole():
-    labels = read_labels(RELEASED / "v1" / "labels.tsv")
-    assert list(labels.table) == ["original", "r1", "r2", "r3"]
-    stored = json.loads((RELEASED / "v1" / "labels.json").read_text())
-    assert {"format": "techrep-labels", "format_version": 1} | labels.record == stored

@@ -11,7 +11,6 @@ from techrep.io.output import remove
 from techrep.io.result_folder import ResultFolder
 from techrep.report.circrna.content import CONTENT
 from techrep.report.circrna.workbook import WORKBOOK_FILE, write_workbook
-from techrep.report.write import REPORT_FILE
 from techrep.runtime.options import documents, grouped
 from techrep.runtime.progress import log
 from techrep.runtime.provenance import fingerprint
@@ -103,7 +102,7 @@ def run_study(
     study = plan_study(samples, counts, sheet, settings, host)
     if output.outdir is None:
         return study.analyse(computing.threads)
-    names = (*FILE_NAMES, WORKBOOK_FILE, REPORT_FILE)
+    names = (*FILE_NAMES, WORKBOOK_FILE, *CONTENT.files(drawing.figures))
     folder = ResultFolder(output.outdir, fingerprint(study.provenance), names, study.files, output.overwrite)
     with folder.publish() as scratch:
         result = study.analyse(computing.threads)

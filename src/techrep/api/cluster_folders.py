@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from techrep.io.cells.labels import read_record
 from techrep.io.cells.model import load_model, save_model
 from techrep.io.result_folder import ResultFolder
+from techrep.noise.model import NoiseModel
 from techrep.report.clusters import check_content
 from techrep.report.clusters.content import CONTENT
-from techrep.report.write import REPORT_FILE
 from techrep.runtime.provenance import file_checksum, fingerprint
 from techrep.steps.clusters.aggregate_files import aggregate_files
 from techrep.steps.clusters.check import check_labels
 from techrep.steps.clusters.checkpoint import Checkpoint
 from techrep.steps.clusters.dataset import Dataset
+from techrep.steps.clusters.keys import inputs_checksum
 from techrep.steps.clusters.result import Check, Robustness
 from techrep.steps.clusters.results import CHECK_FILES, MODEL_FILE, SPIKES_FILE, announce, result_files, write_results
 from techrep.steps.clusters.run import Analysis
@@ -29,10 +31,10 @@ def check_into_folder(
     model = load_model(fitted.model) if isinstance(fitted.model, Path) else fitted.model
     if output.outdir is None:
         return check_labels(data, settings, model, computing)
-    run = fingerprint([data.checksum, data.annotations_checksum, asdict(settings), model and model_record(model)])
-    with ResultFolder(
-        output.outdir, run, (*CHECK_FILES, REPORT_FILE), data.files, output.overwrite
-    ).publish() as scratch:
+    annotations = inputs_checksum(data.adata.obs, settings)
+    run = fingerprint([data.checksum, annotations, asdict(settings), model and model_record(model)])
+    names = (*CHECK_FILES, *check_content.CONTENT.files(settings.figures))
+    with ResultFolder(output.outdir, run, names, data.files, output.overwrite).publish() as scratch:
         result = check_labels(data, settings, model, computing)
         write_results(result, scratch, data)
         check_content.CONTENT.write(result, scratch, settings.figures)
@@ -43,8 +45,8 @@ def check_into_folder(
 def run_into_folder(analysis: Analysis, outdir: Path, overwrite: bool) -> Robustness:
     """Finished replicates wait in the folder, so that a stopped run can go on."""
     of_labels, of_result = analysis.fingerprints()
-    names = (*result_files(analysis.job.settings.resolution, analysis.scoring), MODEL_FILE, REPORT_FILE)
-    names += (SPIKES_FILE,) * bool(analysis.simulator.model.spikes)
+    names = (*result_files(analysis.job.settings.resolution, analysis.scoring), MODEL_FILE)
+    names += (*CONTENT.files(analysis.scoring.figures), *_spikes_file(analysis.simulator.model))
     checkpoint = Checkpoint(outdir, of_labels)
     with ResultFolder(outdir, of_result, names, analysis.data.files, overwrite).publish() as scratch:
         result = analysis.run(checkpoint)
@@ -54,6 +56,10 @@ def run_into_folder(analysis: Analysis, outdir: Path, overwrite: bool) -> Robust
     checkpoint.clear()
     announce(result, outdir)
     return result
+
+
+def _spikes_file(model: NoiseModel | None) -> list[str]:
+    return [SPIKES_FILE] if model and model.spikes else []
 
 
 def aggregate_into_folder(
@@ -70,13 +76,15 @@ def aggregate_into_folder(
 ) -> None:
     files = [path for path in (*tables, model, cells) if path]
     sources = sorted(file_checksum(path) for path in files if path.suffix != ".json")
-    run = fingerprint([sources, asdict(settings), data and [data.checksum, data.annotations_checksum]])
+    run = fingerprint([sources, asdict(settings), data and [data.checksum, inputs_checksum(data.adata.obs, settings)]])
     # A table that is scored in its own folder stays there, with its record and model.
     in_place = {path.resolve() for path in tables if path.suffix != ".json"} == {(outdir / "labels.tsv").resolve()}
     keeps = ("labels.tsv", "labels.json", MODEL_FILE) if in_place else ()
-    names, inputs = (*result_files((), settings), REPORT_FILE), (*files, *(data.files if data else ()))
+    fitted = load_model(model) if model else None
+    resolutions = {read_record(path).get("settings", {}).get("resolution") for path in tables} - {None}
+    names = (*result_files(sorted(resolutions), settings), *CONTENT.files(settings.figures), *_spikes_file(fitted))
+    inputs = (*files, *(data.files if data else ()))
     with ResultFolder(outdir, run, names, inputs, overwrite, keeps=keeps).publish() as scratch:
-        fitted = load_model(model) if model else None
         result = aggregate_files(
             tables, settings, expect=expect, data=data, model=fitted, cells=cells, threads=computing.threads
         )

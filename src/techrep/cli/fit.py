@@ -24,7 +24,7 @@ def command(
     output: Overwriting,
 ) -> None:
     """Learn the technical noise of a count matrix. The model is the same for any --seed and --threads."""
-    from techrep.io.cells.model import save_model
+    from techrep.io.cells.model import model_file, save_model
     from techrep.io.output import protect_inputs
     from techrep.steps.clusters.dataset import load_dataset
     from techrep.steps.clusters.fit import fit_model, load_known_noise
@@ -32,4 +32,5 @@ def command(
     known_noise = load_known_noise(sources)
     data = load_dataset(counts, reading, table.cells, sources.files)
     protect_inputs([out], data.files)
+    model_file(out, output.overwrite).check()
     save_model(fit_model(data, fitting, known_noise), out, overwrite=output.overwrite)

@@ -31,7 +31,8 @@ def command(
     """Find the genes whose difference between clusters holds across replicates."""
     from techrep.io.cells.annotations import annotate_cells
     from techrep.io.cells.model import load_model
-    from techrep.io.output import already_there, atomic_path, check_writable, protect_inputs
+    from techrep.io.output import protect_inputs
+    from techrep.io.output_file import OutputFile
     from techrep.io.tables import write_table
     from techrep.steps.clusters.dataset import load_dataset
     from techrep.steps.clusters.markers import find_markers
@@ -39,15 +40,11 @@ def command(
 
     fitted, data = load_model(model), load_dataset(counts, reading, others=[model, table.cells])
     protect_inputs([out], data.files)
-    check_writable(out)
-    if out.exists() and not output.overwrite:
-        # The same command may run again, so only a file that cannot be its result is refused this early.
-        with out.open("rb") as there:
-            if not there.readline().startswith(b"gene\tlog2_fold_change\t"):
-                raise already_there(out)
+    file = OutputFile(out, output.overwrite)
+    file.check()
     observed = data.observed(fitted)
     # The table may be a run's cell_scores.tsv, which lacks the dropped cells.
     obs = annotate_cells(observed.obs, table.cells) if table.cells else observed.obs
     found = find_markers(Simulator(fitted, observed), obs, labels, between, settings, computing)
-    with atomic_path(out, overwrite=output.overwrite) as scratch:
+    with file.publish() as scratch:
         write_table(found, scratch)

@@ -1,6 +1,5 @@
-"""Files that appear whole or not at all, and never replace an input or another file unasked."""
+"""Files that appear whole or not at all, and never replace an input."""
 
-import filecmp
 import json
 import os
 import secrets
@@ -38,26 +37,16 @@ def check_writable(path: Path) -> None:
 
 
 @contextmanager
-def atomic_path(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
-    """Yield a scratch path for a file or folder, which takes the name `path` once it is whole.
-
-    Without `overwrite`, only an identical file may be there already.
-    """
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a scratch path for a file or folder, which takes the name `path` once it is whole."""
     scratch = path.with_name(f".partial-{secrets.token_hex(6)}-{path.name}")
     try:
         with writing_to(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             yield scratch
-            if path.exists() and not overwrite and not filecmp.cmp(scratch, path, shallow=False):
-                raise already_there(path)
             move_into_place(scratch, path)
     finally:
         remove(scratch)
-
-
-def already_there(path: Path) -> InputError:
-    """It may be the user's own file, so overwriting is not advised."""
-    return InputError(f"{path} already exists. Choose another path, or move it out of the way.")
 
 
 @contextmanager

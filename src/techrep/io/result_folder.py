@@ -3,29 +3,34 @@
 import json
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock, FileLock, SoftFileLock, Timeout
 
+from techrep import __version__
 from techrep.errors import InputError, TechrepError, first_few, option
+from techrep.io.locks import takes_locks
 from techrep.io.output import atomic_path, move_into_place, protect_inputs, remove, write_json, writing_to
 from techrep.runtime.provenance import quick_checksum
 
 SUMMARY_FILE = "summary.json"
 _RECORD_FILE = ".techrep.json"
 _LOCK_FILE = ".techrep.lock"
+_MARKER_FILE = ".techrep.busy"
 _SCRATCH = ".partial-techrep-"
 # The workers of a killed run hold its lock for a moment longer.
 _SECONDS_TO_WAIT = 2
+_SECONDS_TO_MOVE_IN = 60
 
 
 class _Record(NamedTuple):
     """Who wrote to a folder, and the checksum of each file as it was written, by its path within the folder."""
 
     run: str | None
+    version: str | None
     files: dict[str, str | None]
     is_damaged: bool = False
 
@@ -55,18 +60,25 @@ class ResultFolder:
             raise InputError(f"{self.path} is a file, and the output needs a folder.")
         is_new = not self.path.exists()
         scratch = self.path / f"{_SCRATCH}{secrets.token_hex(6)}"
-        folder_lock, scratch_lock = (FileLock(folder / _LOCK_FILE) for folder in (self.path, scratch))
-        try:
-            with writing_to(self.path):
-                self._acquire(folder_lock)
-                self._replaceable(self.names, self._record())
-                self._remove_abandoned_scratch()
-                scratch_lock.acquire()
-                if self.shared:
-                    folder_lock.release()
+        with writing_to(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            hold = self._holding if takes_locks(self.path) else self._holding_without_locks
+            with hold(scratch, is_new) as folder_lock:
                 yield scratch
                 with folder_lock:
                     self._move_in(scratch)
+
+    @contextmanager
+    def _holding(self, scratch: Path, is_new: bool) -> Iterator[BaseFileLock]:
+        folder_lock, scratch_lock = (FileLock(folder / _LOCK_FILE) for folder in (self.path, scratch))
+        try:
+            self._acquire(folder_lock, -1 if self.shared else _SECONDS_TO_WAIT, "Wait, or choose another folder.")
+            self._replaceable(self.names, self._record())
+            self._remove_abandoned_scratch()
+            scratch_lock.acquire()
+            if self.shared:
+                folder_lock.release()
+            yield folder_lock
         finally:
             scratch_lock.release()
             remove(scratch)
@@ -74,11 +86,26 @@ class ResultFolder:
                 remove(self.path)
             folder_lock.release()
 
-    def _acquire(self, lock: BaseFileLock) -> None:
+    @contextmanager
+    def _holding_without_locks(self, scratch: Path, is_new: bool) -> Iterator[BaseFileLock]:
+        """A marker file outlives a killed run, so it is held only while the folder is looked at or changed."""
+        marker = SoftFileLock(self.path / _MARKER_FILE)
         try:
-            lock.acquire(-1 if self.shared else _SECONDS_TO_WAIT)
+            with self._acquire(marker, _SECONDS_TO_MOVE_IN, f"If none is running, delete {_MARKER_FILE} there."):
+                self._replaceable(self.names, self._record())
+                scratch.mkdir()
+            yield marker
+        finally:
+            remove(scratch)
+            if is_new:
+                with suppress(OSError):
+                    self.path.rmdir()
+
+    def _acquire(self, lock: BaseFileLock, seconds: float, advice: str) -> AbstractContextManager[object]:
+        try:
+            return lock.acquire(seconds)
         except Timeout:
-            raise TechrepError(f"{self.path} is in use by another run. Wait, or choose another folder.") from None
+            raise TechrepError(f"{self.path} is in use by another run. {advice}") from None
 
     def _remove_abandoned_scratch(self) -> None:
         for scratch in self.path.glob(f"{_SCRATCH}*"):
@@ -98,7 +125,7 @@ class ResultFolder:
                     (self.path / emptied).rmdir()
         files = dict(sorted((staying | checksums).items()))
         with atomic_path(self.path / _RECORD_FILE) as path:
-            write_json({"run": self.run, "files": list(files), "checksums": files}, path)
+            write_json({"run": self.run, "version": __version__, "files": list(files), "checksums": files}, path)
         for name in names:
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
             move_into_place(scratch / name, self.path / name)
@@ -107,14 +134,19 @@ class ResultFolder:
         try:
             record = json.loads((self.path / _RECORD_FILE).read_bytes())
             inside = [name for name in record["files"] if not {"/", ".."} & set(PurePosixPath(name).parts)]
-            return _Record(record["run"], {name: record.get("checksums", {}).get(name) for name in inside})
+            files = {name: record.get("checksums", {}).get(name) for name in inside}
+            return _Record(run=record["run"], version=record.get("version"), files=files)
         except FileNotFoundError:
-            return _Record(None, {})
+            return _Record(run=None, version=None, files={})
         except (ValueError, KeyError, TypeError, AttributeError):
-            return _Record(None, {}, is_damaged=True)
+            return _Record(run=None, version=None, files={}, is_damaged=True)
+
+    def _wrote(self, record: _Record) -> bool:
+        """Another release gives other results for the same seed, so its run is another run."""
+        return (record.run, record.version) == (self.run, __version__)
 
     def _outdated(self, record: _Record) -> set[str]:
-        return set() if self.shared and record.run == self.run else record.files.keys() - set(self.keeps)
+        return set() if self.shared and self._wrote(record) else record.files.keys() - set(self.keeps)
 
     def _replaceable(self, names: Iterable[str], record: _Record) -> list[str]:
         """The files that must go to make room for these. Refuses if one is an input, the user's or another run's."""
@@ -130,7 +162,7 @@ class ResultFolder:
             if record.is_damaged:
                 why = f"and {_RECORD_FILE}, which says whether techrep wrote that, is damaged"
             raise InputError(f"{self.path} holds {first_few(foreign)}, {why}. Move that, or choose another folder.")
-        if ours and record.run != self.run and not self.overwrite:
+        if ours and not self._wrote(record) and not self.overwrite:
             raise InputError(
                 f"{self.path} holds results of another run ({first_few(ours)}). "
                 f"Choose another folder, or give {option('overwrite', True)}."

@@ -1,7 +1,7 @@
 """A fitted noise model: everything needed to draw replicates of one count matrix."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,8 @@ class NoiseModel:
     spikes: dict[str, list[Any]]  # a table with one row for each batch and spike-in
     bearscc: tuple[BearsccNoise, ...] = ()  # by batch
     calibrated: CalibratedNoise | None = None
+    # No part of the format: the file that the model was read from, by whose checksum label tables know it.
+    stored: bytes | None = field(default=None, init=False)
 
     @property
     def kept(self) -> np.ndarray:

@@ -18,8 +18,11 @@ from techrep.report.to_plotly import chart_content, plotly_script
 from techrep.runtime.provenance import fingerprint
 
 MOST_GROUPS = 24
+FOOTER = "<footer>techrep "  # by which a file is known as a report
 _SCRIPTS = ("elements.js", "charts.js", "saving.js", "search.js", "details.js", "tables.js", "page.js")
 _RECORDED = ("settings", "seed", "inputs", "input_checksum", "model_checksum", "versions")
+# A report is mailed, and a command line may hold folders, user names and keys. summary.json has it.
+_PRIVATE = ("command",)
 
 
 @dataclass(frozen=True)
@@ -104,5 +107,5 @@ def _flattened(content: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
         elif isinstance(value, list | tuple):
             if value:
                 yield name, "; ".join(map(str, value))
-        elif value is not None:
+        elif value is not None and key not in _PRIVATE:
             yield name, ("yes" if value else "no") if isinstance(value, bool) else str(value)

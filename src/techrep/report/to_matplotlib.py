@@ -39,6 +39,7 @@ _STYLE: dict[Any, Any] = {
 _LETTERS_ACROSS = 55
 _TITLE_LETTERS_PER_INCH = 10
 _SLANTED: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}
+CREATOR = "Drawn by techrep with Matplotlib"
 _UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}}
 
 
@@ -66,7 +67,7 @@ def draw(chart: Chart, new_figure: Callable[..., Figure] = Figure) -> Figure:
 def save(chart: Chart, path: Path) -> None:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        draw(chart).savefig(path, metadata=_UNDATED[path.suffix])
+        draw(chart).savefig(path, metadata={"Creator": CREATOR, **_UNDATED[path.suffix]})
 
 
 def _draw_panel(axes: Axes, panel: Panel) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Write the report, the MultiQC content and the figure files of a result."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,13 @@ class Content:
     charts: Callable[..., Charts]
     page: Callable[[Any, dict[str, Chart]], Page]
     multiqc_sections: Callable[[Any], list[dict[str, Any]]]
+    figure_names: Sequence[str]  # all that `charts` may give
+    section_names: Sequence[str]  # of `multiqc_sections`
+
+    def files(self, figures: str | None) -> list[str]:
+        """The names that `write` may take, which must be free before the work starts."""
+        drawn = [f"{FIGURES_FOLDER}/{name}.{figures}" for name in self.figure_names if figures]
+        return [REPORT_FILE, *(f"techrep_{name}_mqc.json" for name in self.section_names), *drawn]
 
     def drawn(self, result: Any) -> dict[str, Chart]:
         return {name: make() for name, make in self.charts(result).items()}

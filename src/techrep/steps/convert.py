@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 from techrep.errors import InputError, option
 from techrep.io.cells.options import ReadOptions
 from techrep.io.names import EMPTY_DROPLETS
-from techrep.io.output import already_there, atomic_path, protect_inputs
+from techrep.io.output import protect_inputs
+from techrep.io.output_file import OutputFile
 from techrep.io.tables import read_table, write_table
 from techrep.steps.convert_settings import ConvertSettings
 
@@ -36,10 +37,8 @@ def convert_counts(inputs: Sequence[Path], out: Path, reading: ReadOptions, **op
         raise InputError(f"{out} is a folder with other things in it. Choose another path.")
     if format == "mtx" and out.is_file():
         raise InputError(f"{out} is a file, and Matrix Market output needs a folder.")
-    if out.is_dir() and any(out.iterdir()) and not settings.overwrite:
-        raise already_there(out)
     adata, facts = _read(inputs, reading, settings)
-    with atomic_path(out, overwrite=settings.overwrite or format == "mtx") as scratch:
+    with OutputFile(out, settings.overwrite).publish() as scratch:
         write_counts(adata, scratch, format)
     size = {"cells": adata.n_obs, "genes": adata.n_vars, "nonzeros": adata.X.nnz}
     if settings.needs:
@@ -68,6 +67,6 @@ def convert_table(source: Path, out: Path, *, column: str | None = None, overwri
         raise InputError(f"{out}: a table is written as plain TSV, so give a file name that ends in .tsv.")
     protect_inputs([out], [source])
     table = read_table(source, required=[column] if column else [], categorical=True)
-    with atomic_path(out, overwrite=overwrite) as scratch:
+    with OutputFile(out, overwrite).publish() as scratch:
         write_table(table, scratch)
     return {"rows": len(table), "columns": table.shape[1]}

@@ -298,14 +298,14 @@ def test_convert_loses_nothing(tmp_path):
     (tmp_path / "results" / "thesis.txt").write_text("precious")
     for out, overwrite, cause in (
         ("in.tsv", True, "overwrite an input"),
-        ("old.tsv", False, "already exists"),
+        ("old.tsv", True, "already exists"),
         ("results", True, "other things"),
         ("x.rds", True, "must end in"),
     ):
         with pytest.raises(InputError, match=cause):
             convert_counts([source], tmp_path / out, plain, overwrite=overwrite)
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["in.tsv", "old.tsv", "results", "thesis.txt"]
-    for out in ("old.tsv", "new.tsv.gz", "folder", "folder"):
+    for out in ("new.tsv", "new.tsv.gz", "folder", "folder"):
         convert_counts([source], tmp_path / out, plain, overwrite=True)
         assert read_counts(tmp_path / out).X.toarray().tolist() == [[1], [2]]
 

@@ -14,7 +14,7 @@ def table(tmp_path, **columns):
 
 
 def test_labels_that_look_the_same_are_the_same():
-    labels = as_labels(["T cell", "T\u00a0cell", " T  cell", "T cell\u200b", 1, "1.0", "NA"])
+    labels = as_labels(["T cell", "T\u00a0cell", " T  cell", "T cell\u200b", 1.0, "1", "NA"])
     assert labels.codes.tolist().count(labels.codes[0]) == 4
     assert sorted(labels.categories) == ["1", "T cell"]
 

@@ -7,6 +7,8 @@ from typing import Any
 import anndata
 import h5py
 
+from techrep.io.locks import hdf5_locking
+
 
 class _DeferringFile(io.FileIO):
     """HDF5 cannot close a file after a failed write, and prints errors until the process ends. So it is not told."""
@@ -36,7 +38,7 @@ def write_h5ad(adata: anndata.AnnData, path: Path, copied: dict[str, Path] | Non
                 file.pop("raw", None)
             for name, source in (copied or {}).items():
                 file.pop(name, None)
-                with h5py.File(source, "r") as other:
+                with h5py.File(source, locking=hdf5_locking(source)) as other:
                     other.copy(other[name], file, name, expand_soft=True, expand_external=True)
         if stream.failure:
             raise stream.failure

@@ -29,6 +29,7 @@ from techrep.io.cells.options import ReadOptions
 from techrep.io.cells.source_counts import SourceCounts, named
 from techrep.io.cells.sources import refuse_other_format
 from techrep.io.limits import check_declared_size, check_memory_after
+from techrep.io.locks import hdf5_locking
 from techrep.io.names import CAVEATS, EMPTY_DROPLETS
 from techrep.runtime.progress import log
 from techrep.runtime.resources import require_memory
@@ -149,7 +150,7 @@ def _raw_var(raw: pd.DataFrame, var: pd.DataFrame) -> pd.DataFrame:
 def _open(path: Path) -> Iterator[h5py.File]:
     try:
         # The warnings are about old layouts and repeated names.
-        with warnings.catch_warnings(action="ignore"), h5py.File(path, "r") as file:
+        with warnings.catch_warnings(action="ignore"), h5py.File(path, locking=hdf5_locking(path)) as file:
             yield file
     except InputError as error:
         raise error if str(path) in str(error) else type(error)(f"{path}: {error}") from None

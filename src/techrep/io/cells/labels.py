@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from techrep.errors import InputError, first_few
-from techrep.io.fields import is_missing, plain_text
+from techrep.io.fields import MISSING, plain_text
 from techrep.io.output import atomic_path, write_json
+from techrep.io.output_file import OutputFile
 from techrep.io.tables import read_table, write_table
 from techrep.io.text import is_id_heading
 from techrep.runtime.progress import log
@@ -21,6 +22,8 @@ from techrep.runtime.progress import log
 FORMAT = "techrep-labels"
 FORMAT_VERSION = 1
 ORIGINAL = "original"
+# How density-based clusterers mark a cell that is in no cluster, also in a column that was saved as floats.
+NOISE_POINTS = ("-1", "-1.0")
 IN_FULL = "in_full"  # in a record: replicates past this number were drawn in the components of those up to it
 _OTHER_RESULTS = re.compile(
     r"(consensus_)?(consensus|stability|promiscuity|score|merged|population)|k\d+|verdict|reason"
@@ -28,6 +31,8 @@ _OTHER_RESULTS = re.compile(
 # Sub-clusters are named 1.1 or 1.12, and no measurement is rounded so far in every row.
 _FRACTION = r"-?\d*[.,]\d{3,}([eE][-+]?\d+)?"
 _MOST_FOLD_IN_CLUSTERS = 10
+# A group may well be called None (no treatment) or null (a genotype).
+_MISSING = frozenset(MISSING) - {"none", "null"}
 # Chunks of one analysis agree on these parts of their records.
 _MUST_AGREE = {"input_checksum": "count matrix", "model": "noise model", "seed": "seed", "settings": "settings"}
 
@@ -64,9 +69,16 @@ def record_path(path: Path) -> Path:
     return path.with_name(re.sub(r"(\.(tsv|csv|txt|xlsx))?(\.gz)?$", "", path.name, count=1) + ".json")
 
 
+def is_label_file(path: Path) -> bool:
+    """Whether techrep wrote this table: it has a record, and no column of anyone else's."""
+    with path.open("rb") as stream:
+        has_our_columns = re.fullmatch(rb"cell(\toriginal)?(\tr\d+)*\n", stream.readline())
+    return bool(has_our_columns and read_record(path))
+
+
 def write_labels(labels: Labels, path: Path, *, overwrite: bool = True) -> None:
     """Write the table and its record. The record arrives first, so that no table is ever without one."""
-    with atomic_path(path, overwrite=overwrite) as scratch:
+    with OutputFile(path, overwrite, is_label_file).publish() as scratch:
         write_table(labels.table.rename_axis("cell").reset_index(), scratch)
         if labels.record:
             with atomic_path(record_path(path)) as record:
@@ -140,11 +152,17 @@ def _why_no_labels(id_heading: str, columns: dict[str, pd.Categorical]) -> str |
     return None
 
 
+def label_text(label: object) -> str:
+    """Text is never read as a number. A whole number loses the decimals that a column with gaps gives it."""
+    is_whole = isinstance(label, float | np.floating) and float(label).is_integer()
+    return f"{label:.0f}" if is_whole else plain_text(str(label))
+
+
 def as_labels(values: Any) -> pd.Categorical:
-    """Labels as text, with NA and empty ones missing. 1 and 1.0, as programs write the same label, are one."""
+    """Labels as text, with NA and empty ones missing."""
     labels = pd.Categorical(values)
-    texts = [re.sub(r"^(-?\d+)[.,]0+$", r"\1", plain_text(str(label))) for label in labels.categories]
-    renumbered, distinct = pd.factorize(np.array([None if is_missing(text) else text for text in texts], object))
+    texts = [None if text.lower() in _MISSING else text for text in map(label_text, labels.categories)]
+    renumbered, distinct = pd.factorize(np.array(texts, object))
     return pd.Categorical.from_codes(np.append(renumbered, -1).astype(labels.codes.dtype)[labels.codes], distinct)
 
 
@@ -166,6 +184,11 @@ def gather_labels(paths: Sequence[Path], expect: Sequence[int] | None) -> list[L
 def _join(chunks: dict[Path, Labels], expect: Sequence[int] | None) -> Labels:
     _check_agreement(chunks)
     (first_path, first), *_ = chunks.items()
+    releases = {str(chunk.record.get("versions", {}).get("techrep")) for chunk in chunks.values()}
+    if len(releases) > 1:
+        log.warning(
+            "These tables come from different releases, whose replicates differ: %s.", first_few(sorted(releases))
+        )
     tables = {path: chunk.table.reindex(first.table.index) for path, chunk in chunks.items()}
     times = Counter(name for chunk in chunks.values() for name in chunk.replicates)
     if doubled := [name for name, count in times.items() if count > 1]:

@@ -11,6 +11,7 @@ from techrep.errors import InputError, first_few, option
 from techrep.io.cells.annotations import match_cells
 from techrep.io.cells.repeats import check_each_cell_once
 from techrep.io.cells.source_counts import SourceCounts
+from techrep.io.cells.storable import free_name
 from techrep.io.names import SPIKE_COLUMN, TOTAL_COLUMN
 from techrep.runtime.resources import require_memory
 
@@ -43,7 +44,10 @@ def merge_inputs(inputs: Sequence[SourceCounts], labels: Sequence[str], join_gen
         obs[TOTAL_COLUMN] = obs[TOTAL_COLUMN].where(obs[TOTAL_COLUMN].notna(), own)
     if max(sizes) > 1:
         origin = np.repeat(np.array(labels, dtype=object), sizes)
-        obs["matrix"] = pd.Categorical(origin, categories=labels)
+        column = free_name("matrix", obs)
+        obs[column] = pd.Categorical(origin, categories=labels)
+        if column != "matrix":
+            notes.append(f"The cells have a column 'matrix' already, so each one's source is in {column!r}.")
         if not obs.index.is_unique:
             obs.index = pd.Index(origin + "_" + obs.index.to_numpy(), dtype=object)
             notes.append(f"Cell names recur among the matrices, so each starts with its matrix's: {obs.index[0]!r}.")
@@ -103,6 +107,6 @@ def with_spike_counts(genes: SourceCounts, spikes: SourceCounts) -> SourceCounts
 def _stacked(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
     """Tables one below the other, with "" where one lacks a column of text: h5ad cannot hold text mixed with NaN."""
     table = pd.concat(tables)
-    for name in table.columns[table.dtypes == np.dtype(object)]:
+    for name in table.columns[[kind in ("object", "str") for kind in map(str, table.dtypes)]]:
         table[name] = table[name].where(table[name].notna(), table.index if name == "symbol" else "").astype(str)
     return table

@@ -11,9 +11,10 @@ from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
+import xxhash
 
 from techrep.errors import InputError, check_type
-from techrep.io.output import atomic_path
+from techrep.io.output_file import OutputFile, marked
 from techrep.noise.model import NoiseModel
 from techrep.runtime.resources import require_memory
 
@@ -23,12 +24,29 @@ ADDED_IN_2 = ("groups", "profiles", "shift_limits", "variability", "amplificatio
 
 
 def model_bytes(model: NoiseModel) -> bytes:
-    """The file's content. The same model always gives the same bytes."""
+    """The file's content. A model that was read keeps its file, and so its checksum, in every later release."""
+    return model.stored or _encoded(model)
+
+
+def model_checksum(model: NoiseModel) -> str:
+    return xxhash.xxh3_128_hexdigest(model_bytes(model))
+
+
+def is_checksum_of(model: NoiseModel, checksum: object) -> bool:
+    # The second release recorded the checksum that a model of format 1 would have in format 2.
+    return checksum == model_checksum(model) or checksum == xxhash.xxh3_128_hexdigest(_encoded(model))
+
+
+def _encoded(model: NoiseModel) -> bytes:
     arrays: dict[str, Any] = {}
     header = {"format": FORMAT, "format_version": FORMAT_VERSION, "model": _encode(model, "model", arrays)}
     content = BytesIO()
     np.savez(content, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
     return content.getvalue()
+
+
+def model_file(path: Path, overwrite: bool) -> OutputFile:
+    return OutputFile(path, overwrite, marked(f'{{"format": "{FORMAT}", "format_version": '))
 
 
 def save_model(model: NoiseModel, path: Path | str, *, overwrite: bool = False) -> None:
@@ -41,7 +59,7 @@ def save_model(model: NoiseModel, path: Path | str, *, overwrite: bool = False) 
     path
         The file to write.
     overwrite
-        Replace a different file of that name.
+        Replace another model of that name. No other kind of file is ever replaced.
 
     Examples
     --------
@@ -49,7 +67,7 @@ def save_model(model: NoiseModel, path: Path | str, *, overwrite: bool = False) 
     """
     check_type("model", model, NoiseModel, "a model from techrep.fit")
     check_type("path", path, str | PathLike, "a path")
-    with atomic_path(Path(path), overwrite=overwrite) as scratch:
+    with model_file(Path(path), overwrite).publish() as scratch:
         scratch.write_bytes(model_bytes(model))
 
 
@@ -72,8 +90,9 @@ def load_model(path: Path | str) -> NoiseModel:
     check_type("path", path, str | PathLike, "a path")
     try:
         with zipfile.ZipFile(path) as archive:
-            require_memory(sum(member.file_size for member in archive.infolist()), f"Reading {path}")
-        with np.load(path, allow_pickle=False) as arrays:
+            require_memory(2 * sum(member.file_size for member in archive.infolist()), f"Reading {path}")
+        stored = Path(path).read_bytes()
+        with np.load(BytesIO(stored), allow_pickle=False) as arrays:
             header = json.loads(arrays["header"].tobytes())
             if header["format"] != FORMAT:
                 raise KeyError("format")
@@ -84,13 +103,19 @@ def load_model(path: Path | str) -> NoiseModel:
                 )
             if header["format_version"] == 1 and header["model"]["calibrated"]:
                 header["model"]["calibrated"] |= dict.fromkeys(ADDED_IN_2)
-            return _decode(header["model"], NoiseModel, arrays)
+            model = _decode(header["model"], NoiseModel, arrays)
     except InputError:
         raise
     except OSError as error:
         raise InputError(f"{path}: cannot read the model: {error.strerror}.") from error
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path}: this is not a whole techrep model. Make one with `techrep fit`.") from error
+    object.__setattr__(model, "stored", stored)
+    return model
+
+
+def _stored_fields(record: Any) -> list[str]:
+    return [part.name for part in fields(record) if part.init]
 
 
 def _encode(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
@@ -98,7 +123,7 @@ def _encode(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
         arrays[name] = np.ascontiguousarray(value)
         return name
     if is_dataclass(value):
-        return {part.name: _encode(getattr(value, part.name), f"{name}.{part.name}", arrays) for part in fields(value)}
+        return {part: _encode(getattr(value, part), f"{name}.{part}", arrays) for part in _stored_fields(value)}
     return (
         [_encode(item, f"{name}.{at}", arrays) for at, item in enumerate(value)] if isinstance(value, tuple) else value
     )
@@ -110,5 +135,6 @@ def _decode(value: Any, kind: Any, arrays: Any) -> Any:
     if kind is np.ndarray:
         return arrays[value]
     if isinstance(kind, type) and is_dataclass(kind):
-        return kind(**{name: _decode(value[name], part, arrays) for name, part in get_type_hints(kind).items()})
+        types = get_type_hints(kind)
+        return kind(**{name: _decode(value[name], types[name], arrays) for name in _stored_fields(kind)})
     return tuple(_decode(item, get_args(kind)[0], arrays) for item in value) if get_origin(kind) is tuple else value

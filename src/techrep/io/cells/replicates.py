@@ -11,6 +11,7 @@ from anndata import AnnData
 from techrep.errors import InputError
 from techrep.io.cells.counts import write_counts
 from techrep.io.cells.labels import record_path
+from techrep.io.locks import hdf5_locking
 from techrep.io.output import write_json
 
 RECORD_KEY = "techrep_replicate"
@@ -35,7 +36,7 @@ def read_replicate_record(path: Path) -> dict[str, Any]:
     """What `simulate` recorded about a matrix. For one from elsewhere, only the number in its name, if any."""
     try:
         if path.is_file() and h5py.is_hdf5(path):
-            with h5py.File(path) as file:
+            with h5py.File(path, locking=hdf5_locking(path)) as file:
                 return json.loads(file[f"uns/{RECORD_KEY}"][()])
         return json.loads(record_path(path).read_bytes())[RECORD_KEY]
     except (KeyError, TypeError, FileNotFoundError):

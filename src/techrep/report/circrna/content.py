@@ -194,4 +194,17 @@ def _calibration(result: GlmmResult) -> Finding:
     return Finding(verdict, "on this data", colour, sentences(measured, outcome))
 
 
-CONTENT = Content(charts, page, multiqc_sections)
+CONTENT = Content(
+    charts=charts,
+    page=page,
+    multiqc_sections=multiqc_sections,
+    figure_names=(
+        *(
+            _numbered(name, number)
+            for name in (*_OF_CHANGES, "ratio", *_OF_CONTRAST, "calibration")
+            for number in range(DRAWN_CONTRASTS)
+        ),
+        *("pca", "overlap", "correlation", "variances", "statuses"),
+    ),
+    section_names=("circrna", "statuses"),
+)

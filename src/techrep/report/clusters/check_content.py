@@ -35,4 +35,10 @@ def page(result: Check, drawn: dict[str, Chart]) -> Page:
     )
 
 
-CONTENT = Content(charts, page, lambda result: verdict_content.multiqc_sections(view_of(result), {}))
+CONTENT = Content(
+    charts=charts,
+    page=page,
+    multiqc_sections=lambda result: verdict_content.multiqc_sections(view_of(result), {}),
+    figure_names=("borders", "border", "batches", "map"),
+    section_names=("clusters", "verdicts"),
+)

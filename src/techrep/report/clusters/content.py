@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from techrep.report.charts import Chart, Charts
-from techrep.report.clusters import cell_charts, score_charts, verdict_content
+from techrep.report.clusters import cell_charts, check_content, score_charts, verdict_content
 from techrep.report.clusters.methods_paragraph import method_title, methods
 from techrep.report.clusters.noise_charts import noise_charts
 from techrep.report.clusters.view import View, view_of
@@ -19,6 +19,8 @@ from techrep.steps.clusters.result import Robustness
 from techrep.steps.clusters.summary import STRUCTURE
 
 _NOISE_NAMES = {"calibrated": "calibrated noise", "bearscc": "BEARscc noise", "genes": "gene sampling"}
+_OF_CONSENSUS = ("consensus", "mixing", "score_by_k")
+_OF_NOISE = ("fit_check", "spike_variance", "dropouts", "alpha", "simulated")
 
 
 def charts(result: Robustness, between: Sequence[object] | None = None) -> Charts:
@@ -42,7 +44,8 @@ def page(result: Robustness, drawn: dict[str, Chart]) -> Page:
     def present(*names: str) -> list[Chart]:
         return [drawn[name] for name in names if name in drawn]
 
-    renamed = len(view.clusterings) > 1 and "Here C1 stands for consensus cluster 1 of the result files."
+    first = view.consensus.table["name"].iloc[0]
+    renamed = len(view.clusterings) > 1 and f"Here {first} stands for consensus cluster 1 of the result files."
     return Page(
         "Cluster robustness",
         verdict_content.headline(view),
@@ -62,7 +65,7 @@ def page(result: Robustness, drawn: dict[str, Chart]) -> Page:
             Section("Cells", [*present("map"), cell_charts.cell_table(view)]),
             Section(
                 "Consensus",
-                present("consensus", "mixing", "score_by_k"),
+                present(*_OF_CONSENSUS),
                 sentences(
                     "Grouping the cells that most often ended up together in the replicates gives "
                     f"{counted(result.k, 'consensus cluster')}.",
@@ -71,7 +74,7 @@ def page(result: Robustness, drawn: dict[str, Chart]) -> Page:
             ),
             Section(
                 "Noise model",
-                present("fit_check", "spike_variance", "dropouts", "alpha", "simulated"),
+                present(*_OF_NOISE),
                 sentences(
                     "The scores are only as good as the simulated replicates. These figures check them.",
                     (check := summary.get("fit_check")) and not check["clusters"] and check["verdict"],
@@ -122,4 +125,10 @@ def _findings(result: Robustness, view: View) -> list[Finding]:
     return [*found, Finding(f"{uncertain:,}", f"uncertain cell{'' if uncertain == 1 else 's'}", GREY, text)]
 
 
-CONTENT = Content(charts, page, multiqc_sections)
+CONTENT = Content(
+    charts=charts,
+    page=page,
+    multiqc_sections=multiqc_sections,
+    figure_names=(*check_content.CONTENT.figure_names, *_OF_CONSENSUS, "scores", "score_by_resolution", *_OF_NOISE),
+    section_names=check_content.CONTENT.section_names,
+)

@@ -113,7 +113,9 @@ def _clustering(result: Robustness) -> str:
     if not (used := result.summary["settings"]["cluster"]):
         return "The replicates had been clustered elsewhere."
     method, adjusted = used["method"], used.get("normalise") == "adjusted-cpm"
-    if method in _OWN_CLUSTERERS:
+    if method == "command":
+        return f"Each matrix was clustered by {method_title(method)}."
+    if method == "function":
         return f"Each matrix was clustered by {method_title(method)} ({used[method]})."
     clusterer = clusterer_named(method)
     if clusterer.source:

@@ -109,7 +109,10 @@ def view_of(result: Check) -> View:
     judged = shown_clusters(result, result.main_clustering)
     if judged.name == CONSENSUS or CONSENSUS not in result.cell_scores:
         return View(result, judged, judged)
-    consensus = shown_clusters(result, CONSENSUS, "C")
+    prefix = "C"
+    while judged.table["name"].str.fullmatch(rf"{prefix}\d+").any():
+        prefix += "C"
+    consensus = shown_clusters(result, CONSENSUS, prefix)
     consensus.table["colour"] = _inherited_colours(shared_cells(judged, consensus), judged.table["colour"].to_numpy())
     return View(result, judged, consensus)
 

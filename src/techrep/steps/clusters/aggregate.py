@@ -11,19 +11,21 @@ from threadpoolctl import threadpool_limits
 from techrep.consensus.verdicts import TOO_LITTLE
 from techrep.errors import InputError, first_few
 from techrep.io.cells.labels import ORIGINAL, Labels
+from techrep.io.cells.model import is_checksum_of
 from techrep.noise.model import NoiseModel
 from techrep.runtime.provenance import versions
 from techrep.runtime.resources import available_threads
-from techrep.steps.clusters.display import check_display
+from techrep.steps.clusters.display import embedding_of
 from techrep.steps.clusters.fit_check import check_fit
 from techrep.steps.clusters.judge import Judge, likely_batches, named_batches
+from techrep.steps.clusters.keys import check_key
 from techrep.steps.clusters.label_tables import LIBRARIES
 from techrep.steps.clusters.labellings import CONSENSUS, check_cluster_count, user_labellings
 from techrep.steps.clusters.resolutions import AGREEMENT, compare_resolutions
 from techrep.steps.clusters.result import Robustness
 from techrep.steps.clusters.scoring import Scored, check_size, require_matrix_memory, score_labels
 from techrep.steps.clusters.settings import AggregateSettings
-from techrep.steps.clusters.simulate import Simulator, model_record
+from techrep.steps.clusters.simulate import Simulator
 from techrep.steps.clusters.summary import STRUCTURE, verdict_summary
 
 # Below this adjusted Rand index with our clustering of the observed matrix, the user's labels are another clustering.
@@ -42,16 +44,17 @@ def aggregate(
     """`tables` are one for each resolution, coarsest first; `observed` and `obs` have their cells."""
     record, cells = tables[0].record, tables[0].table.index
     if model is not None:
-        if record.get("model", model_record(model)["model"]) != model_record(model)["model"]:
+        if "model" in record and not is_checksum_of(model, record["model"].get("checksum")):
             raise InputError("The label tables were made with another model than the one given.")
         if len(unshared := cells.symmetric_difference(model.kept_cells)):
             raise InputError(
                 f"The label tables and the model disagree on the cells: only one has {first_few(unshared)}."
             )
-        settings = replace(settings, batch=settings.batch or model.settings["batch"])
     obs = obs if obs is not None else pd.DataFrame(index=cells) if observed is None else observed.obs
     labellings = check_scorable(obs, observed, len(tables[0].replicates), settings)
     batches = named_batches(obs, settings.batch, model)
+    if model is not None:
+        settings = replace(settings, batch=settings.batch or model.settings["batch"])
     judge = None if observed is None else Judge(observed, model, batches, threads)
     if batches is None:
         batches = likely_batches(obs, model, record.get("settings", {}).get("integrate"))
@@ -77,10 +80,13 @@ def check_scorable(
     """Refuse what can be seen to fail without any replicate's labels. Returns the user's labels."""
     check_size(len(obs), n_replicates)
     check_cluster_count(k or 1, "The clustering")
-    check_display(observed, settings)
+    embedding_of(observed, settings.embedding)
     if settings.export_consensus:
         require_matrix_memory(len(obs), n_replicates)
-    return user_labellings(obs, settings.labels)
+    labellings = user_labellings(obs, settings.labels)
+    if observed is not None:
+        check_key(observed, settings, labellings)
+    return labellings
 
 
 def _fit_check(best: Scored, simulator: Simulator, labellings: dict[str, pd.Series]) -> dict[str, Any]:

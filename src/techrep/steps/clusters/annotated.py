@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 
+from techrep.errors import first_few, option
 from techrep.io.cells.h5ad_writer import write_h5ad
 from techrep.io.cells.labels import as_labels
-from techrep.io.cells.storable import storable
+from techrep.io.cells.storable import free_name, storable
+from techrep.runtime.progress import log
 from techrep.steps.clusters.dataset import Dataset, by_cell
 from techrep.steps.clusters.display import colours_of
+from techrep.steps.clusters.keys import earlier_columns, input_columns
 from techrep.steps.clusters.result import Check, Robustness
 
 ANNOTATED_FILE = "result.h5ad"
@@ -20,6 +23,9 @@ ANNOTATED_FILE = "result.h5ad"
 
 def annotate(adata: AnnData, result: Check) -> None:
     """Add the results to obs and uns, under `key_added`. Cells that were filtered out get missing values."""
+    if adata.isbacked and adata.is_view:
+        log.warning("A subset of a backed AnnData cannot be changed, so it gains no columns. The result has them all.")
+        return
     key, main = result.settings.key_added, result.main_clustering
     scores, clusters = result.cell_scores.set_index("cell"), result.main_clusters.set_index("cluster")
     scores["verdict"] = pd.Categorical(scores[main].map(clusters["verdict"]))
@@ -32,13 +38,29 @@ def annotate(adata: AnnData, result: Check) -> None:
     colours = _take_users_look(scores, clusters, result)
 
     scores = by_cell(scores, adata).add_prefix(f"{key}_")
-    earlier = json.loads(adata.uns[key]["columns"]) if key in adata.uns else []
-    adata.obs = pd.concat([adata.obs.drop(columns=[*earlier, *scores.columns], errors="ignore"), scores], axis=1)
-    for column in earlier:
+    outdated = _outdated_columns(adata, scores.columns, result)
+    staying = [name for name in earlier_columns(adata, key) if name in adata.obs and name not in outdated]
+    adata.obs = pd.concat([adata.obs.drop(columns=outdated), scores], axis=1)
+    for column in outdated:
         adata.uns.pop(f"{column}_colors", None)
     adata.uns.update({f"{key}_{column}_colors": np.array(values, object) for column, values in colours.items()})
     adata.uns[key] = stored | {name: table.rename(index=str) for name, table in tables.items()}
-    adata.uns[key]["columns"] = json.dumps(scores.columns.tolist())
+    adata.uns[key]["columns"] = json.dumps([*staying, *scores.columns])
+
+
+def _outdated_columns(adata: AnnData, new: pd.Index, result: Check) -> list[str]:
+    """An earlier result goes whole, so that two are never mixed. A column that is judged now stays if it can."""
+    key, inputs = result.settings.key_added, input_columns(adata.obs, result.settings)
+    earlier = set(earlier_columns(adata, key)).difference(inputs)
+    outdated = [name for name in adata.obs if name in new or name in earlier]
+    if lost := [name for name in outdated if name in inputs or name not in new]:
+        log.warning(
+            "These results replace the earlier ones, with their %s. To keep both, give another %s than %r.",
+            first_few(lost, 10),
+            option("key_added"),
+            key,
+        )
+    return outdated
 
 
 def _take_users_look(scores: pd.DataFrame, clusters: pd.DataFrame, result: Check) -> dict[str, list[str]]:
@@ -65,7 +87,8 @@ def write_annotated(data: Dataset, result: Check, folder: Path) -> None:
     whole = data.whole(left=left)
     adata = storable(whole, ANNOTATED_FILE)
     added = by_cell(data.adata.obs.loc[:, ~data.adata.obs.columns.isin(whole.obs.columns)], adata)
-    from_table = by_cell(data.adata.obs[list(data.replaced_columns)], adata).add_suffix("_from_table")
+    from_table = by_cell(data.adata.obs[list(data.replaced_columns)], adata)
+    from_table = from_table.rename(columns=lambda name: free_name(f"{name}_from_table", [*adata.obs, *added]))
     adata.obs = pd.concat([adata.obs, added, from_table], axis=1)
     annotate(adata, result)
     adata = storable(adata, ANNOTATED_FILE)

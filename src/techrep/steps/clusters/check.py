@@ -8,7 +8,7 @@ from techrep.errors import InputError, option
 from techrep.noise.model import NoiseModel
 from techrep.runtime.provenance import versions
 from techrep.steps.clusters.dataset import Dataset
-from techrep.steps.clusters.display import check_display
+from techrep.steps.clusters.display import embedding_of
 from techrep.steps.clusters.judge import (
     Judge,
     cell_columns,
@@ -17,6 +17,7 @@ from techrep.steps.clusters.judge import (
     stacked,
     with_followed_batches,
 )
+from techrep.steps.clusters.keys import check_key
 from techrep.steps.clusters.labellings import user_labellings
 from techrep.steps.clusters.result import Check
 from techrep.steps.clusters.settings import CheckSettings
@@ -31,7 +32,8 @@ def check_labels(data: Dataset, settings: CheckSettings, model: NoiseModel | Non
         raise InputError(f"Name the column that holds your clusters, with {option('labels')}.")
     observed = data.to_check(model)
     labellings = user_labellings(observed.obs, settings.labels)
-    check_display(observed, settings)
+    embedding_of(observed, settings.embedding)
+    check_key(observed, settings, labellings)
     if lone := [labels.name for labels in labellings.values() if len(labels.cat.categories) < 2]:
         raise InputError(f"The column {lone[0]!r} has one cluster, and so no border to judge.")
     judge = Judge(observed, model, named_batches(observed.obs, settings.batch, model), computing.threads)

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import anndata
 import numpy as np
 import pandas as pd
 import xxhash
@@ -18,9 +17,10 @@ from techrep.errors import InputError, check_type, first_few, option
 from techrep.io.cells.annotations import join_cell_table, read_cell_ids
 from techrep.io.cells.counts import as_counts, read_files
 from techrep.io.cells.hdf5 import read_whole_h5ad
+from techrep.io.cells.joined_h5ad import join_h5ad
 from techrep.io.cells.labels import as_labels
 from techrep.io.cells.options import ReadOptions
-from techrep.io.cells.sources import count_files
+from techrep.io.cells.sources import count_files, source_labels
 from techrep.io.cells.spikes import find_spikes
 from techrep.io.levels import refuse_look_alikes
 from techrep.io.names import CAVEATS, EMPTY_DROPLETS, TOTAL_COLUMN
@@ -51,15 +51,18 @@ class Dataset:
         if isinstance(self.origin, AnnData):
             return self.origin.to_memory() if self.origin.isbacked and matrices else self.origin
         files = count_files(self.origin)
-        if not all(file.suffix.lower() == ".h5ad" for file in files):
-            return self._as_read()
-        if len(files) == 1:
+        h5ad = [file for file in files if file.suffix.lower() == ".h5ad"]
+        if len(h5ad) == len(files) == 1:
             return read_whole_h5ad(files[0], matrices=matrices, left=left)
-        parts = [read_whole_h5ad(file, matrices=matrices) for file in files]
+        parts = [read_whole_h5ad(file, matrices=matrices) for file in h5ad] if h5ad == files else []
         if sum(part.n_obs for part in parts) != self.adata.n_obs:
+            if h5ad and matrices:
+                log.warning("Of %s, all but the counts, obs and var is left out of result.h5ad.", first_few(h5ad, 3))
             return self._as_read()
-        joined = anndata.concat(parts, join="outer", merge="same", uns_merge="same", index_unique="-", pairwise=True)
+        joined, lost = join_h5ad(dict(zip(source_labels(files), parts, strict=True)))
         joined.obs = joined.obs.set_axis(self.adata.obs_names)
+        if lost and matrices:
+            log.warning("The files' %s cannot be joined, and is left out of result.h5ad.", first_few(lost, 20))
         return joined
 
     def with_user_slots(self, cells: AnnData) -> AnnData:
@@ -87,12 +90,6 @@ class Dataset:
     @cached_property
     def checksum(self) -> str:
         return content_checksum(self.adata.X, self.adata.obs_names, self.adata.var_names)
-
-    @property
-    def annotations_checksum(self) -> int:
-        """Earlier results among the annotations change no result, so they are left out."""
-        obs = self.adata.obs.loc[:, ~self.adata.obs.columns.astype(str).str.startswith("techrep_")]
-        return int(pd.util.hash_pandas_object(obs.astype(str)).sum()) if len(obs.columns) else 0
 
     def counts(self, cells: np.ndarray, features: np.ndarray) -> csr_array:
         """The counts under these two masks, copied only if a mask leaves something out."""

@@ -1,15 +1,14 @@
-"""How the user already shows the cells: their map, their clusters' colours, and the keys in use."""
+"""How the user already shows the cells: their map, and their clusters' colours."""
 
 import re
-from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from pandas.api.types import is_list_like
 
 from techrep.errors import InputError, first_few, option
 from techrep.io.cells.labels import as_labels
-from techrep.steps.clusters.settings import CheckSettings
 
 _USUAL_MAPS = ("umap", "tsne")
 
@@ -49,7 +48,8 @@ def colours_of(observed: AnnData | None, column: str | None) -> dict[str, str]:
         or not isinstance(observed.obs[column].dtype, pd.CategoricalDtype)
     ):
         return {}
-    colours, labels = list(map(str, observed.uns.get(f"{column}_colors", ()))), observed.obs[column].cat.categories
+    stored, labels = observed.uns.get(f"{column}_colors"), observed.obs[column].cat.categories
+    colours = [colour for colour in stored if isinstance(colour, str)] if is_list_like(stored) else []
     if len(colours) != len(labels):
         return {}
     if not all(re.fullmatch(r"#[0-9a-fA-F]{6}", colour) for colour in colours):
@@ -57,13 +57,3 @@ def colours_of(observed: AnnData | None, column: str | None) -> dict[str, str]:
 
         colours = list(map(to_hex, colours)) if all(map(is_color_like, colours)) else []
     return dict(zip(as_labels(labels), colours, strict=False))
-
-
-def check_display(observed: AnnData | None, settings: CheckSettings) -> None:
-    """Refuse an embedding that is not there, and a key under which the results would replace the user's own."""
-    embedding_of(observed, settings.embedding)
-    key = settings.key_added
-    there = None if observed is None else observed.uns.get(key)
-    is_ours = isinstance(there, Mapping) and {"summary", "columns"} <= there.keys()
-    if not re.fullmatch(r"[^/]+", key) or (there is not None and not is_ours):
-        raise InputError(f"{option('key_added', key)}: choose a name with no slash that uns does not use yet.")

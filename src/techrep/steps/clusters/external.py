@@ -16,7 +16,7 @@ from anndata import AnnData
 
 from techrep.errors import InputError, TechrepError, first_few, option
 from techrep.io.cells.counts import write_counts
-from techrep.io.cells.labels import as_labels
+from techrep.io.cells.labels import NOISE_POINTS, as_labels
 from techrep.io.tables import read_table
 from techrep.noise.randomness import Purpose, stream
 from techrep.runtime.provenance import file_checksum
@@ -118,8 +118,7 @@ def _in_order(labels: pd.Series, cells: pd.Index, source: str) -> np.ndarray:
     if len(absent := cells.difference(labels.index, sort=False)):
         raise InputError(f"{source} lacks {first_few(absent)}. Give every cell a row, with NA for no cluster.")
     found = as_labels(labels.reindex(cells))
-    # Density-based methods mark their noise points as -1, and those are not one cluster.
-    codes = found.remove_categories(found.categories.intersection(["-1"])).codes.astype(np.int32)
+    codes = found.remove_categories(found.categories.intersection(NOISE_POINTS)).codes.astype(np.int32)
     if (codes < 0).all():
         raise InputError(f"{source} labels no cell at all.")
     return codes

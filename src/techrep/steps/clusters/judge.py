@@ -54,7 +54,13 @@ class Judge:
 
 
 def named_batches(obs: pd.DataFrame, column: str | None, model: NoiseModel | None) -> pd.Series | None:
-    if model is not None and model.settings["batch"] and column in (None, model.settings["batch"]):
+    """The cells' column that was asked for, or else the batches that the model was fitted with."""
+    if (
+        model is not None
+        and model.settings["batch"]
+        and column in (None, model.settings["batch"])
+        and column not in obs
+    ):
         return pd.Series(pd.Categorical.from_codes(model.batches, model.batch_names), model.kept_cells)
     return pd.Series(pd.Categorical.from_codes(*groups_of(obs, column, "batch")), obs.index) if column else None
 
@@ -62,9 +68,15 @@ def named_batches(obs: pd.DataFrame, column: str | None, model: NoiseModel | Non
 def likely_batches(obs: pd.DataFrame, model: NoiseModel | None, integrated: str | None = None) -> pd.Series | None:
     """An annotation that looks like batches, or else the spike-ins' groups. These decide no verdict."""
     columns = {str(name).casefold(): name for name in obs.columns}
-    for name in (*(integrated or "").split(","), *BATCH_COLUMNS):
-        if name.casefold() in columns:
-            return pd.Series(as_labels(obs[columns[name.casefold()]]), obs.index)
+    for name in (integrated or "").casefold().split(","):
+        if name in columns:
+            return pd.Series(as_labels(obs[columns[name]]), obs.index)
+    for name in BATCH_COLUMNS:
+        if name in columns:
+            # Nobody asked for this column, and its values may name patients, so a report gets only their numbers.
+            numbers, values = pd.factorize(as_labels(obs[columns[name]]))
+            names = [f"no. {number} of the column {columns[name]!r}" for number in range(1, len(values) + 1)]
+            return pd.Series(pd.Categorical.from_codes(numbers, names), obs.index)
     if model is not None and model.spike_groups is not None:
         names = ["of spike-in group 1", "of spike-in group 2"]
         return pd.Series(pd.Categorical.from_codes(model.spike_groups, names), model.kept_cells)

@@ -11,8 +11,9 @@ import pandas as pd
 from techrep.clustering.parameters import ClusterSettings
 from techrep.consensus.table import by_size
 from techrep.errors import InputError, option
-from techrep.io.cells.labels import Labels, column_name, read_record, record_path, write_labels
-from techrep.io.output import already_there, check_writable, protect_inputs
+from techrep.io.cells.labels import Labels, column_name, is_label_file, read_record, record_path, write_labels
+from techrep.io.output import protect_inputs
+from techrep.io.output_file import OutputFile, already_there
 from techrep.runtime.provenance import versions
 from techrep.steps.clusters.clusterer import describe
 
@@ -58,18 +59,13 @@ class LabelFiles:
         if self.out.suffix in (".json", ".gz", ".xlsx", ".csv"):
             raise InputError(f"{self.out}: a label table is plain TSV, so give it a name such as labels.tsv.")
         protect_inputs([*self.paths, *map(record_path, self.paths)], self.inputs)
-        check_writable(self.out)
         for path, record in zip(self.paths, self._records(), strict=True):
-            if earlier := read_record(path):
-                if earlier != record and not self.overwrite:
-                    raise InputError(
-                        f"{path} is another run's. Choose another path, or give {option('overwrite', True)}."
-                    )
-                continue
-            # With no record these are the user's, and only the one that the user named may be replaced.
-            for there in (path, record_path(path)):
-                if there.exists() and not (self.overwrite and there == self.out):
-                    raise already_there(there)
+            OutputFile(path, self.overwrite, is_label_file).check()
+            earlier = read_record(path)
+            if not earlier and record_path(path).exists():
+                raise already_there(record_path(path))
+            if earlier and earlier != record and not self.overwrite:
+                raise InputError(f"{path} is another run's. Choose another path, or give {option('overwrite', True)}.")
 
     @property
     def paths(self) -> list[Path]:

@@ -15,6 +15,7 @@ from techrep.steps.clusters.clustering_job import ClusteringJob, plan_in_memory
 from techrep.steps.clusters.dataset import Dataset, annotation, listed_columns
 from techrep.steps.clusters.external import script_checksums
 from techrep.steps.clusters.fit import fit_model, load_known_noise
+from techrep.steps.clusters.keys import inputs_checksum
 from techrep.steps.clusters.result import Robustness
 from techrep.steps.clusters.settings import AggregateSettings, FitSettings, NoiseSources, Replicates
 from techrep.steps.clusters.simulate import Simulator
@@ -55,7 +56,8 @@ class Analysis:
         # A function's name does not say what it does, so its replicates are never taken for another run's.
         function = secrets.token_hex() if callable(job.settings.method) else None
         labels = fingerprint([job.records(), None if job.groups is None else job.groups.tolist(), scripts, function])
-        return labels, fingerprint([labels, self.replicates, asdict(self.scoring), self.data.annotations_checksum])
+        annotations = inputs_checksum(self.data.adata.obs, self.scoring)
+        return labels, fingerprint([labels, self.replicates, asdict(self.scoring), annotations])
 
 
 def plan_analysis(

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import xxhash
 from anndata import AnnData
 from scipy.sparse import csr_array, csr_matrix
 
-from techrep.io.cells.model import model_bytes
+from techrep.io.cells.model import model_checksum
 from techrep.io.cells.replicates import replicate_files, write_replicate
 from techrep.io.result_folder import ResultFolder
 from techrep.kernels.sparse import Rows, whole
@@ -54,7 +53,7 @@ class Simulator:
 
 def model_record(model: NoiseModel) -> dict[str, Any]:
     """What replicates and label tables record about the model behind them."""
-    checksum = xxhash.xxh3_128_hexdigest(model_bytes(model))
+    checksum = model_checksum(model)
     return {"input_checksum": model.input_checksum, "model": {"noise": model.noise, "checksum": checksum}}
 
 
