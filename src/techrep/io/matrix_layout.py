@@ -85,20 +85,24 @@ def _column_roles(names: list[str], body: list[list[str]], path: Path) -> tuple[
         is_value[at] = bool(names[at] and names[counts[0]]) and not is_annotation_heading(names[at])
 
     ids, corner = [row[first] for row in body], names[first]
+    named = [at for at, name in enumerate(names) if at > first and not is_value[at] and is_id_heading(name)]
+    # A table can start with what its cells share, as CosMx's does with the field of view.
+    if named and are_cell_annotations([corner])[0] and len(set(ids)) < len(ids):
+        is_value[first] = holds_values(first)
+        return max(named, key=lambda at: len({row[at] for row in body})), is_value
     if is_id_heading(corner) or is_annotation_heading(corner) or not all(map(is_number, ids)):
         return first, is_value
     if are_row_numbers(ids) and any(names) and not is_value[first + 1 :][:1].all():
         return first + 1, is_value
     could_be_ids = len(set(ids)) == len(ids) and "0" not in ids
-    named = [at for at, name in enumerate(names) if at > first and not is_value[at] and is_id_heading(name)]
-    if corner and named and not could_be_ids:
-        is_value[first] = True
-        return max(named, key=lambda at: len({row[at] for row in body})), is_value
     if corner and len(names) - 1 in named:
-        raise InputError(
-            f"{path}: the ids could be in {corner!r} or in {names[-1]!r}. "
-            "Put them in the first column, under the heading 'id'."
-        )
+        if could_be_ids:
+            raise InputError(
+                f"{path}: the ids could be in {corner!r} or in {names[-1]!r}. "
+                "Put them in the first column, under the heading 'id'."
+            )
+        is_value[first] = True
+        return len(names) - 1, is_value
     if corner and not could_be_ids and not are_row_numbers(ids):
         raise InputError(
             f"{path}: the rows have no names: the table starts with the columns {first_few(names[first : first + 2])}, "

@@ -32,6 +32,10 @@ def sample(seed=0):
     return with_depths(np.full(30, 200), seed=seed)
 
 
+def as_table(adata):
+    return pd.DataFrame(adata.X.toarray().astype(int), adata.obs_names, adata.var_names)
+
+
 @pytest.fixture
 def saved(tmp_path):
     def save(adata, name="x", format="h5ad"):
@@ -192,14 +196,14 @@ def test_a_matrix_without_rna_is_refused(name):
         as_counts(adata)
 
 
-@pytest.mark.parametrize("order", ["fov cell_ID cell", "cell fov cell_ID", "fov cell cell_ID"])
+@pytest.mark.parametrize("order", ["fov cell_ID cell", "cell fov cell_ID", "fov cell cell_ID", "cell_ID fov cell"])
 def test_the_numbers_of_a_field_and_a_cell_are_no_genes(tmp_path, order):
-    genes = sample().to_df().astype(int)
+    genes = as_table(sample())
     ids = pd.DataFrame({"fov": np.repeat([1, 2], 15), "cell_ID": np.tile(np.arange(1, 16), 2)}, genes.index)
     table = ids.assign(cell=genes.index)[order.split()].join(genes)
     table.to_csv(tmp_path / "x.csv", index=False)
     found = read_counts(tmp_path / "x.csv")
-    assert found.to_df().astype(int).equals(genes)
+    assert as_table(found).equals(genes)
     assert found.obs[["fov", "cell_ID"]].astype(int).equals(ids)
     ids.join(genes).to_csv(tmp_path / "x.csv", index=False)
     with pytest.raises(InputError, match=r"no names.*'fov', 'cell_ID'"):
@@ -216,20 +220,20 @@ def test_the_numbers_of_a_field_and_a_cell_are_no_genes(tmp_path, order):
     ],
 )
 def test_numbers_that_describe_genes_are_no_cells(tmp_path, before, cells):
-    table = with_depths(np.full(8, 80)).to_df().T.rename(columns=cells.format)
+    table = as_table(with_depths(np.full(8, 80))).T.rename(columns=cells.format)
     pd.DataFrame(before, table.index).join(table).to_csv(tmp_path / "x.csv", index_label="Geneid")
     found = read_counts(tmp_path / "x.csv")
-    assert found.to_df().T.astype(int).equals(table)
+    assert as_table(found).T.equals(table)
     assert repr(list(before)[-1]) in " ".join(found.uns["techrep_notes"])
 
 
 @pytest.mark.parametrize("cells_in", ["rows", "columns"])
 def test_numbers_that_describe_cells_are_no_genes(tmp_path, cells_in):
-    genes = sample().to_df().iloc[:, :3].set_axis(["GC", "Actb", "PC"], axis=1)
+    genes = as_table(sample()).iloc[:, :3].set_axis(["GC", "Actb", "PC"], axis=1)
     table = genes.assign(**{"percent.mt": 2.5, "nCount_RNA": 900, "RNA_snn_res.0.5": 1, "UMAP_1": -3.5})
     (table if cells_in == "rows" else table.T).to_csv(tmp_path / "x.csv")
     found = read_counts(tmp_path / "x.csv")
-    assert found.to_df().astype(int).equals(genes)
+    assert as_table(found).equals(genes)
     assert set(found.obs["UMAP_1"]) == {"-3.5"}
 
 

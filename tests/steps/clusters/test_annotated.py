@@ -26,6 +26,7 @@ def rich(three_types):
 def assert_whole(result, adata):
     for ours, theirs in ((result.layers["logs"], adata.layers["logs"]), (result.obsp["graph"], adata.obsp["graph"])):
         assert (ours != theirs).nnz == 0
+    assert set(result.layers) <= set(adata.layers)  # from anndata 0.13, X is among them, and must not be stored twice
     np.testing.assert_array_equal(result.obsm["X_pca"], adata.obsm["X_pca"])
     assert result.obs["age"].tolist() == adata.obs["age"].tolist()
     assert result.var["length"].tolist() == adata.var["length"].tolist()
