@@ -1,7 +1,7 @@
 """What names tell us: which are spike-ins, summary rows or annotations, and whether they are of genes or cells."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -92,6 +92,13 @@ def name_from_path(path: Path) -> str:
         if name and name != ".." and not _TOOL_FOLDER.fullmatch(name) and "_gene_bc_matrices" not in level.parent.name:
             return name
     return path.name
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    """The name, with as many underscores after it as make it free."""
+    while name in taken:
+        name += "_"
+    return name
 
 
 def loose_key(name: str) -> str:

@@ -135,6 +135,14 @@ def test_several_files_keep_what_differs_and_name_what_cannot_be_joined(three_ty
     assert "'raw' cannot be joined" in caplog.text
 
 
+def test_a_table_that_repeats_the_cells_numbers_adds_no_column(three_types, command):
+    three_types.obs["total"] = np.float32([2000, 0.1, np.nan] * 50)
+    three_types.write_h5ad("a.h5ad")
+    three_types.obs.to_csv("same.csv", index_label="cell")
+    command("check a.h5ad --cells same.csv --labels type --threads 1 --outdir out")
+    assert "total_from_table" not in anndata.read_h5ad("out/result.h5ad").obs
+
+
 def test_a_subset_of_a_backed_object_gets_its_result(three_types, tmp_path):
     three_types.write_h5ad(tmp_path / "a.h5ad")
     backed = anndata.read_h5ad(tmp_path / "a.h5ad", backed="r")

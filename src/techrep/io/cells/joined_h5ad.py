@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import anndata
 from anndata import AnnData
 
-from techrep.io.cells.storable import free_name
+from techrep.io.names import free_name
 
 _MATRICES = ("layers", "obsm", "obsp", "varm", "varp")
 

@@ -11,8 +11,7 @@ from techrep.errors import InputError, first_few, option
 from techrep.io.cells.annotations import match_cells
 from techrep.io.cells.repeats import check_each_cell_once
 from techrep.io.cells.source_counts import SourceCounts
-from techrep.io.cells.storable import free_name
-from techrep.io.names import SPIKE_COLUMN, TOTAL_COLUMN
+from techrep.io.names import SPIKE_COLUMN, TOTAL_COLUMN, free_name
 from techrep.runtime.resources import require_memory
 
 

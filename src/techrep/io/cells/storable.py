@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import anndata
@@ -32,13 +32,6 @@ def storable(adata: AnnData, file: str) -> AnnData:
         if names:
             log.warning("%s cannot hold %s as it is, so it is %s there.", file, first_few(names, 10), change)
     return copy
-
-
-def free_name(name: str, taken: Container[str]) -> str:
-    """A name for something that techrep adds, which gives way to the user's own."""
-    while name in taken:
-        name += "_"
-    return name
 
 
 def _mapping(members: Mapping[Any, Any], where: str, changes: dict[str, list[str]]) -> dict[str, Any]:

@@ -146,7 +146,7 @@ def _covered(places: pd.DataFrame, chroms: pd.Series, path: Path) -> tuple[np.nd
             "Give the annotation that the detection tools used."
         )
     note = (
-        f"The annotation {path.name} has no gene on {names}, so {len(absent):,} of {len(places):,} circRNAs have no "
+        f"The annotation has no gene on {names}, so {len(absent):,} of {len(places):,} circRNAs have no "
         "host gene or type. If there should be genes, the file is cut short or names its chromosomes otherwise."
     )
     return is_covered, [note] if len(absent) else []

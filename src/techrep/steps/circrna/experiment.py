@@ -13,6 +13,7 @@ from techrep.errors import InputError, first_few
 from techrep.glmm.design import Comparison, Design, build_design
 from techrep.glmm.formula import Formula, parse_formula
 from techrep.io.fields import is_number, plain_text
+from techrep.io.names import free_name
 from techrep.io.tables import find_column, read_table, to_numbers
 from techrep.io.text import is_id_heading
 from techrep.steps.circrna.columns import typed
@@ -20,6 +21,8 @@ from techrep.steps.circrna.columns import typed
 MAX_SAMPLES = 5000
 MAX_CONTRASTS = 200
 BUILT_IN_EFFECTS = ("tool", "sample")
+# variances.tsv has these columns, beside one for each random intercept.
+_OF_VARIANCES = frozenset({"feature", "gene", "dispersion", "log_likelihood"})
 Table: TypeAlias = pd.DataFrame | Path | str
 
 
@@ -70,6 +73,7 @@ def load_experiment(samples: Table, design: str, contrasts: Sequence[str], libra
         )
     effects = tuple(name for name in BUILT_IN_EFFECTS if name in map(str.casefold, formula.random))
     random = {name: parts for name, parts in formula.random.items() if name.casefold() not in effects}
+    random = {free_name(name, _OF_VARIANCES | (random.keys() - {name})): parts for name, parts in random.items()}
     formula = replace(formula, random=random)
     if not 0 < len(contrasts) <= MAX_CONTRASTS:
         raise InputError(f"Give from 1 to {MAX_CONTRASTS} contrasts, such as condition,KO,WT.")

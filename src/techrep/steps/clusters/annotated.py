@@ -11,7 +11,8 @@ from anndata import AnnData
 from techrep.errors import first_few, option
 from techrep.io.cells.h5ad_writer import write_h5ad
 from techrep.io.cells.labels import as_labels
-from techrep.io.cells.storable import free_name, storable
+from techrep.io.cells.storable import storable
+from techrep.io.names import free_name
 from techrep.runtime.progress import log
 from techrep.steps.clusters.dataset import Dataset, by_cell
 from techrep.steps.clusters.display import colours_of

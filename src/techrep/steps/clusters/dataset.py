@@ -166,6 +166,13 @@ def _annotated(data: Dataset, cells: Path | None) -> Dataset:
 
 
 def _same_labels(first: pd.Series, second: pd.Series) -> bool:
+    if pd.api.types.is_float_dtype(first):
+        # A table spells a number in its own way, and float32 with few digits.
+        numbers = pd.to_numeric(second, errors="coerce")
+        is_same = np.isclose(first.astype(float), numbers, rtol=1e-6, atol=0) | (
+            first.isna() & as_labels(second).isna()
+        )
+        return bool(is_same.all())
     return first.equals(second) or as_labels(first).astype(str).tolist() == as_labels(second).astype(str).tolist()
 
 
