@@ -123,6 +123,14 @@ def test_a_dataframe_may_have_the_columns_that_a_file_may():
     assert result["gene"].tolist() == GENES
 
 
+def test_the_ids_of_linear_reads_need_not_come_first(tmp_path):
+    table = LINEAR.reset_index().iloc[:, ::-1]
+    table.to_csv(tmp_path / "linear.csv", index=False)
+    expected = analyse(SAMPLES, COUNTS, linear=LINEAR).results
+    for given in (table, tmp_path / "linear.csv"):
+        pd.testing.assert_frame_equal(analyse(SAMPLES, COUNTS, linear=given).results, expected)
+
+
 def test_ciri3s_linear_reads_are_read_from_beside_its_counts(tmp_path):
     paths = {kind: tmp_path / f"result.txt.{kind}_Matrix" for kind in ("BSJ", "FSJ")}
     for path, table in zip(paths.values(), (COUNTS["a"], LINEAR[::-1]), strict=True):

@@ -86,6 +86,8 @@ def test_a_contrast_may_spell_a_number_otherwise_than_the_table(doses):
     assert experiment.design.contrasts[0].groups.sum(axis=1).tolist() == [2, 3]
     within = load("~ dose * condition", "condition,KO,WT,dose=0", dose=doses * 4, condition=["KO"] * 4 + ["WT"] * 4)
     assert within.comparisons[0].within == (("dose", str(doses[0])),)
+    mixed = load("~ factor(dose)", "dose,0,vehicle", dose=[*doses, "vehicle"] * 2)
+    assert mixed.comparisons[0].differences == (("dose", str(doses[0]), "vehicle"),)
     with pytest.raises(InputError, match="two different levels"):
         load("~ dose", "dose,0,0.0", dose=doses * 2)
 

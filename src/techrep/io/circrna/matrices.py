@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from techrep.io.limits import MAX_COUNT
 from techrep.io.matrix import TextMatrix, read_matrix
 from techrep.io.names import SUMMARY, SYMBOL_HEADING, TOTALS, is_annotation_heading, matches
 from techrep.io.tables import read_table, to_numbers
-from techrep.io.text import heading_key, split_line
+from techrep.io.text import heading_key, is_id_heading, split_line
 
 CHROMOSOME = ("chr", "chrom", "chromosome", "seqname", "seqnames")
 
@@ -57,9 +58,11 @@ def as_matrix(table: pd.DataFrame | Path, source: object) -> TextMatrix:
     """What `read_matrix` gives for a file, but with NaN for an empty field or NA. The ids may be in the index."""
     if isinstance(table, Path):
         table = read_table(table, categorical=True)
-    elif not _starts_with_ids(table):
+    elif table.index.name or table.index.dtype.kind != "i" or not any(starmap(_holds_ids, table.items())):
         table = table.reset_index(allow_duplicates=True)
-    (corner, ids), *rest = ((str(name), column) for name, column in table.items())
+    rest = [(str(name), column) for name, column in table.items()]
+    is_first = is_id_heading(rest[0][0]) or _holds_ids(*rest[0])
+    corner, ids = rest.pop(0 if is_first else next((at for at, named in enumerate(rest) if _holds_ids(*named)), 0))
     texts = {name: column for name, column in rest if is_annotation_heading(name) or _is_text(column)}
     if not (counted := [(name, column) for name, column in rest if name not in texts]):
         raise InputError(f"{source}: no column holds numbers.")
@@ -72,10 +75,8 @@ def as_matrix(table: pd.DataFrame | Path, source: object) -> TextMatrix:
     )
 
 
-def _starts_with_ids(frame: pd.DataFrame) -> bool:
-    if frame.index.dtype.kind != "i" or frame.columns.empty:
-        return False
-    return not pd.api.types.is_numeric_dtype(frame.iloc[:, 0]) or heading_key(str(frame.columns[0])) in CHROMOSOME
+def _holds_ids(name: object, column: pd.Series) -> bool:
+    return heading_key(str(name)) in CHROMOSOME or _is_text(column)
 
 
 def _as_texts(column: pd.Series) -> list[str]:

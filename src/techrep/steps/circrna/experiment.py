@@ -120,10 +120,11 @@ def _comparison(text: str, formula: Formula, columns: dict[str, pd.Series]) -> C
 
     def level(name: str, value: str) -> str:
         levels, value = sorted(set(columns[name])), plain_text(value)
-        if value not in levels and all(map(is_number, [value, *levels])):
+        if value not in levels and is_number(value):
             # Programs write 0 as 0.0, and 2.50 as 2.5.
-            *numbers, wanted = to_numbers(pd.Series([*levels, value], name=name), f"Contrast {text!r}")
-            value = levels[numbers.index(wanted)] if numbers.count(wanted) == 1 else value
+            numeric = list(filter(is_number, levels))
+            *numbers, wanted = to_numbers(pd.Series([*numeric, value], name=name), f"Contrast {text!r}")
+            value = numeric[numbers.index(wanted)] if numbers.count(wanted) == 1 else value
         return _choose(value, levels, f"Contrast {text!r}: no sample has {name}")
 
     def is_column(part: str) -> bool:
