@@ -25,6 +25,7 @@ _GFF3 = {
     "id": ["ID"],
     "parent": ["Parent"],
 }
+_PARTS = ["CDS", "five_prime_UTR", "three_prime_UTR", "start_codon", "stop_codon", "biological_region"]
 _MOST_GENERATIONS = 8
 
 
@@ -42,7 +43,7 @@ def read_annotation(path: Path) -> pd.DataFrame:
     try:
         for batch in pyarrow.csv.open_csv(
             path,
-            pyarrow.csv.ReadOptions(column_names=_FIELDS, block_size=2**24, use_threads=False),
+            pyarrow.csv.ReadOptions(column_names=_FIELDS, block_size=2**20, use_threads=False),
             pyarrow.csv.ParseOptions(delimiter="\t", invalid_row_handler=on_odd_row),
             pyarrow.csv.ConvertOptions(column_types=_TYPES | {"attributes": "string"}, null_values=[]),
         ):
@@ -62,7 +63,7 @@ def _with_attributes(batch: pa.RecordBatch, is_gff3: bool) -> pd.DataFrame:
     from gtfparse import expand_attribute_strings
 
     # In GFF3, a transcript of any kind may link an exon to its gene.
-    wanted = ~pc.field("kind").isin(["CDS"]) if is_gff3 else pc.field("kind").isin(["gene", "exon"])
+    wanted = ~pc.field("kind").isin(_PARTS) if is_gff3 else pc.field("kind").isin(["gene", "exon"])
     rows = batch.select([*_TYPES, "attributes"]).filter(wanted).to_pandas()
     texts, columns = rows.pop("attributes"), _GFF3 if is_gff3 else _GTF
     keys = [key for choices in columns.values() for key in choices]
