@@ -26,4 +26,6 @@ def cluster(adata: sc.AnnData) -> pd.Series:
 if __name__ == "__main__":
     matrix, labels = sys.argv[1:]
     counts = pd.read_csv(matrix, sep="\t", index_col=0).T
-    cluster(sc.AnnData(counts.astype("float32"))).to_csv(labels, sep="\t", index_label="cell")
+    # scanpy changes the matrix in place, and pandas 3 lends its own only for reading.
+    adata = sc.AnnData(counts.to_numpy("float32", copy=True), obs=counts[[]])
+    cluster(adata).to_csv(labels, sep="\t", index_label="cell")

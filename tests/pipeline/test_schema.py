@@ -11,6 +11,9 @@ from pipeline.launch import PROJECT
 import techrep.cli.main  # noqa: F401 (it imports every group of options)
 from techrep.runtime.options import Options, declared
 
+# The folder's fixture asks for Nextflow.
+pytestmark = pytest.mark.tools
+
 
 def schema(name):
     return json.loads((PROJECT / name).read_text())

@@ -228,7 +228,9 @@ def test_written_counts_read_back_exactly(tmp_path_factory, format, counts, cell
 def test_other_readers_understand_what_we_write(tmp_path):
     for format in ("mtx", "tsv"):
         write_counts(as_counts(as_adata(COUNTS)), tmp_path / format, format)
-    np.testing.assert_array_equal(scipy.io.mmread(tmp_path / "mtx" / "matrix.mtx.gz").toarray(), COUNTS.T)
+    np.testing.assert_array_equal(
+        scipy.io.mmread(tmp_path / "mtx" / "matrix.mtx.gz", spmatrix=False).toarray(), COUNTS.T
+    )
     np.testing.assert_array_equal(pd.read_csv(tmp_path / "tsv", sep="\t", index_col=0), COUNTS.T)
 
 

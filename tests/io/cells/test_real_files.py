@@ -70,7 +70,7 @@ def test_text(formats, name):
 @pytest.mark.parametrize("name", MARKET)
 def test_market(formats, name):
     adata = read_counts((formats / name).parent)
-    np.testing.assert_array_equal(adata.X.toarray().T, scipy.io.mmread(formats / name).toarray())
+    np.testing.assert_array_equal(adata.X.toarray().T, scipy.io.mmread(formats / name, spmatrix=False).toarray())
 
 
 @pytest.mark.parametrize("name", TWINS)

@@ -130,3 +130,8 @@ def test_a_table_of_concentrations(amounts_of):
 def test_bad_tables(amounts_of, text, settings, cause):
     with pytest.raises(InputError, match=cause):
         amounts_of(text, **settings)
+
+
+def test_genes_without_a_symbol_are_no_spike_ins():
+    var = pd.DataFrame({"symbol": pd.Categorical(["ERCC-00002", None, "ACTB"])}, ["a", "b", "c"])
+    assert find_spikes(var)[0].tolist() == [True, False, False]

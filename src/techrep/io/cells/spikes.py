@@ -82,7 +82,7 @@ def find_spikes(
 
     A spike-in has an ERCC id, is listed in `amounts`, is marked in `column`, or came from a file of spike-in counts.
     """
-    labels = [var.index.astype(str), *([pd.Index(var["symbol"].astype(str))] if "symbol" in var else [])]
+    labels = [var.index.astype(str), *([pd.Index(var["symbol"].astype(str).fillna(""))] if "symbol" in var else [])]
     mask = np.any([names.matches(label.to_numpy(), names.ERCC) for label in labels], axis=0)
     for marks in [find_column(var, column, "The genes' annotations")] if column else []:
         mask |= _marked(var[marks])

@@ -53,7 +53,9 @@ def _frame(frame: pd.DataFrame, where: str, changes: dict[str, list[str]]) -> pd
     for name, (_, column) in zip(_safe_names(frame.columns, where, changes), frame.items(), strict=True):
         values = column.array
         if column.dtype.kind not in "biuf" or not isinstance(column.dtype, np.dtype):
-            forms = (column.reset_index(drop=True), column.reset_index(drop=True).convert_dtypes(convert_string=False))
+            plain = column.reset_index(drop=True)
+            # Text with gaps becomes categorical below, which older readers know.
+            forms = [plain] if pd.api.types.infer_dtype(plain) == "string" else [plain, plain.convert_dtypes()]
             values = next((form.array for form in forms if _can_write(form.to_frame("column"))), None)
         if values is None:
             values = pd.Categorical(column.astype(object).map(str).where(column.notna()))

@@ -83,7 +83,7 @@ def mitochondrial_genes(var: pd.DataFrame) -> np.ndarray:
     known = np.any([matches(texts, f"{_MITO_SYMBOL}|{_MITO_ID}") for texts in names], axis=0)
     marked = np.zeros(len(var), bool)
     for heading, column in var.items():
-        key, texts = heading_key(str(heading)), column.astype(str).to_numpy()
+        key, texts = heading_key(str(heading)), column.astype(str).fillna("").to_numpy()
         known |= matches(texts, _MITO_CHROMOSOME if key in _CHROMOSOME_HEADINGS else _MITO_ID)
         marked |= (key in _MITO_HEADINGS) & matches(texts, r"^(true|t|yes|1|1\.0)$")
     # Without their prefix, a few of these names are also aliases of nuclear genes.
