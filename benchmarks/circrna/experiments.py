@@ -74,13 +74,13 @@ def null_splits(name, per_group, count, seed, min_mean=0.0):
     return [compare(name, order[:per_group], order[per_group : 2 * per_group], min_mean) for order in drawn]
 
 
-def thin(experiment, share, rng, floor=False):
+def thin(experiment, share, rng):
     """Keep a share (circRNAs x samples) of the reads. One quantile for each count keeps the tools correlated."""
     quantiles = pd.DataFrame(rng.random(share.shape), share.index, share.columns)
     counts = {}
     for tool, table in experiment.counts.items():
         kept = stats.binom.ppf(quantiles.loc[table.index], table, share.loc[table.index]).astype(int)
-        if floor and not (table == 1).any(axis=None):
+        if not (table == 1).any(axis=None):
             kept[kept == 1] = 0
         counts[tool] = pd.DataFrame(kept, table.index, table.columns)[kept.any(axis=1)]
     return Experiment(counts)
@@ -89,44 +89,6 @@ def thin(experiment, share, rng, floor=False):
 def whole(experiment):
     """The share that keeps every read."""
     return pd.DataFrame(1.0, experiment.mean.index.sort_values(), experiment.samples["sample"].to_numpy())
-
-
-def plant(experiment, rng, *, varied=False, share=0.1):
-    """Thin some circRNAs 3-fold in group B or, if `varied`, 1.5- to 8-fold in either group, with each tool's floor."""
-    kept = whole(experiment)
-    rows = rng.choice(len(kept), round(share * len(kept)), replace=False)
-    fold = np.exp(rng.uniform(np.log(1.5), np.log(8), (len(rows), 1))) if varied else 3
-    group = rng.choice(["A", "B"] if varied else ["B"], (len(rows), 1))
-    kept.iloc[rows] = np.where(group == kept.columns.str[0].to_numpy(), 1 / fold, 1.0)
-    return Experiment(thin(experiment, kept, rng, floor=varied).counts, kept.index[rows])
-
-
-def planted_splits(name, count, *, varied, seed=2):
-    """Changes of one size among the abundant circRNAs, or of varied sizes at every level of expression."""
-    rng = np.random.default_rng(seed)
-    splits = null_splits(name, 5 if name == MOUSE else 4, count, seed, min_mean=0 if varied else 2)
-    return [plant(split, rng, varied=varied) for split in splits]
-
-
-def shallow(experiment, rng, fold=20):
-    """Group B is sequenced less deeply, and a tool that never reports a count of 1 still does not."""
-    kept = whole(experiment)
-    kept.loc[:, kept.columns.str.startswith("B")] = 1 / fold
-    return thin(experiment, kept, rng, floor=True)
-
-
-def noisy(experiment, rng, samples, sd):
-    """Each circRNA's level in these samples is multiplied by a random factor with a mean of 1."""
-    noise = whole(experiment)
-    noise[samples] = rng.gamma(sd**-2, sd**2, (len(noise), len(samples)))
-    thinned = thin(experiment, noise.clip(upper=1), rng).counts
-    # Added reads are shared by the tools too.
-    quantiles = pd.DataFrame(rng.random(noise.shape), noise.index, noise.columns)
-    counts = {}
-    for tool, table in experiment.counts.items():
-        added = stats.poisson.ppf(quantiles.loc[table.index], table * (noise.loc[table.index] - 1).clip(lower=0))
-        counts[tool] = thinned[tool].reindex(table.index, fill_value=0) + added.astype(int)
-    return Experiment(counts)
 
 
 def simulate(rng, n_circrnas, per_group, *, shared, share=0.1, fold=1.5):

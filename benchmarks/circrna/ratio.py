@@ -56,28 +56,26 @@ def real_linear(source):
     return pd.DataFrame(columns)
 
 
-def splits(source, *, balanced=True):
-    """Halves of the eight people. Balanced ones have two patients each."""
+def splits(source):
+    """Halves of the eight people, with two patients each."""
     samples = real_data(BLOOD)[0]
     for others in combinations(samples.index[1:], 3):
         first = [samples.index[0], *others]
         second = list(samples.index.drop(first))
-        if not balanced or (samples.loc[first, "condition"] == "MS").sum() == 2:
+        if (samples.loc[first, "condition"] == "MS").sum() == 2:
             circular = compare(BLOOD, first, second)
             linear = real_linear(source)[first + second].set_axis(circular.samples["sample"].tolist(), axis=1)
             yield RatioExperiment(circular, linear.reindex(circular.mean.index).dropna(how="all"), source)
 
 
-def thinned(experiment, rng, *, with_host, part=1.0):
+def thinned(experiment, rng, part):
     """Thin some circRNAs in group B, among a random `part` of all. CIRI2 then forgets what it no longer calls."""
     kept = whole(experiment.circular)
     kept[rng.random(len(kept)) >= part] = 0.0
     candidates = experiment.linear.index.intersection(kept.index[kept.any(axis=1)]).sort_values()
     changed = pd.Index(rng.choice(candidates, round(SHARE * len(candidates)), replace=False))
     kept.loc[changed, kept.columns.str.startswith("B")] = 1 / FOLD
-    circular, linear = thin(experiment.circular, kept, rng, floor=True), experiment.linear.loc[candidates]
-    if with_host:
-        linear = linear * 0 + rng.binomial(linear.fillna(0).astype(int), kept.loc[candidates])
+    circular, linear = thin(experiment.circular, kept, rng), experiment.linear.loc[candidates]
     if experiment.source == SOURCES[0]:
         linear = linear.where(circular.counts["ciri2"].reindex(candidates) > 0)
     return replace(experiment, circular=circular, linear=linear, changed=changed)
@@ -85,39 +83,6 @@ def thinned(experiment, rng, *, with_host, part=1.0):
 
 def percent(found):
     return f"{np.mean(found):.1%}"
-
-
-def null(_):
-    rows = {}
-    for source in SOURCES:
-        tables = [split.results().dropna(subset="ratio_p_value") for split in splits(source, balanced=False)]
-        table = pd.concat(tables).sort_values("base_mean")
-        p = table["ratio_p_value"].to_numpy()
-        rows[source] = {
-            "Tested": len(table) // len(tables),
-            "p < 0.05": percent(p < 0.05),
-            "Low / middle / high": " / ".join(percent(third < 0.05) for third in np.array_split(p, 3)),
-            "p < 0.01": percent(p < 0.01),
-            "Splits with a discovery": f"{sum((t['ratio_p_adjusted'] <= FDR).any() for t in tables)} of {len(tables)}",
-        }
-    show("Shuffled labels", rows)
-
-
-def together(_):
-    rng, rows = np.random.default_rng(0), {}
-    for source in SOURCES:
-        experiments = [thinned(split, rng, with_host=True) for split in list(splits(source))[::3]]
-        table = pd.concat([e.results().reindex(e.changed).dropna(subset="ratio_p_value") for e in experiments])
-        hits = table[table["p_adjusted"] <= FDR]
-        rows[source] = {
-            "Abundance p < 0.05": percent(table["p_value"] < 0.05),
-            "Ratio p < 0.05": percent(table["ratio_p_value"] < 0.05),
-            "The same, of abundance hits": percent(hits["ratio_p_value"] < 0.05),
-            "Ratio discoveries": percent(table["ratio_p_adjusted"] <= FDR),
-            "Mean ratio change (log2)": f"{table['ratio_log2_fold_change'].mean():.2f}",
-            "Hits classed with their host": percent(hits["host_relation"] == "with_host"),
-        }
-    show(f"circRNA and host thinned {FOLD}-fold together", rows)
 
 
 def peer(method, circular, linear, arguments):
@@ -150,7 +115,7 @@ def alone(arguments):
     for source in SOURCES:
         rng, found = np.random.default_rng(1), []
         for number, split in enumerate(list(splits(source))[::6]):
-            experiment = thinned(split, rng, with_host=False, part=1 / 3)
+            experiment = thinned(split, rng, part=1 / 3)
             ours, counts = experiment.results().dropna(subset="ratio_p_value"), experiment.circular.counts
             tables = {"techrep": ours.assign(p_value=ours["ratio_p_value"], p_adjusted=ours["ratio_p_adjusted"])}
             total = pd.concat(counts.values()).groupby(level=0).sum()
@@ -228,7 +193,7 @@ def annotation(arguments):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (null, together, alone, speed, annotation)}
+    parts = {part.__name__: part for part in (alone, speed, annotation)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--cache", type=Path, help="keep the peers' results here")
