@@ -12,4 +12,4 @@ def trial(rng: np.random.Generator, quick: bool, reporting: bool) -> Outcome:
     return score(draw_experiment(rng, quick))
 
 
-ANALYSIS = Analysis(measures=MEASURES, trial=trial, n_trials=500, n_quick_trials=160, ablations={})
+ANALYSIS = Analysis(measures=MEASURES, trial=trial, n_trials=400, n_quick_trials=100, ablations={})

@@ -95,14 +95,18 @@ def generate(
 ) -> Material:
     """`circular` and `linear` are the log effects, circRNAs x samples. Each tool finds a part of the same reads."""
     size = len(circular)
-    level = rng.lognormal(rng.uniform(0.8, 2.8), 1.2, (size, 1)) * depth
+    level = rng.lognormal(rng.uniform(1.5, 3.5), 1.2, (size, 1)) * depth
     variance = rng.lognormal(np.log(rng.choice([0.02, 0.06, 0.2])), 0.7, (size, 1))
     if rng.random() < 0.5:
         own = rng.gamma(1 / variance, variance, circular.shape)
     else:
         own = rng.lognormal(-variance / 2, np.sqrt(variance), circular.shape)
     reads = rng.poisson(level * own * np.exp(circular))
-    found = rng.beta(5, 2, (size, 1, n_tools)) * rng.uniform(0.5, 1, n_tools) * (rng.random((size, 1, n_tools)) > 0.1)
+    found = (
+        rng.beta(5, 2, (size, 1, n_tools))
+        * -np.sort(-rng.uniform(0.5, 1, n_tools))
+        * (rng.random((size, 1, n_tools)) > 0.1)
+    )
     found = found * rng.uniform(0.85, 1, (len(depth), n_tools))
     return Material(
         counts=rng.binomial(reads[:, :, None], found),

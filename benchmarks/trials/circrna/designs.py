@@ -117,7 +117,7 @@ def any_interaction(n: int, rng: np.random.Generator) -> Layout:
 
 def litters(n: int, rng: np.random.Generator) -> Layout:
     """Two samples of each mouse, and two mice of one group in each litter."""
-    table = _table(4 * max(2, n // 2))
+    table = _table(4 * max(2, n // 4))
     table["litter"] = table["condition"] + (table["number"] // 4).astype(str)
     table["subject"] = table["condition"] + (table["number"] // 2).astype(str)
     nuisance = [_levels(table, "litter"), _levels(table, "subject")]

@@ -15,11 +15,11 @@ _MOST_UNCOMPARED = 6
 _MOST_COUNTS = 25_000
 # Each factor's levels. One that is listed twice is drawn twice as often.
 FACTORS = {
-    "counts": [GENERATED] * 3 + ["mice"] * 3 + ["hearts", "leukocytes"],
+    "counts": [GENERATED] * 4 + ["mice"] * 3 + ["hearts", "leukocytes"],
     "design": list(DESIGNS),
-    "blocks": ["strong", "weak"],
-    "samples a group": GROUP_SIZES,
-    "circRNAs": [400, 1000, 2000],
+    "blocks": ["strong", "strong", "weak"],
+    "samples a group": [*GROUP_SIZES, 5, 8],
+    "circRNAs": [400, 1000, 2500],
     "tools": [1, 2, 3, 4],
     "floor": ["yes", "no"],
     "changed": [0, 0.05, 0.1, 0.1, 0.2, 0.3, 0.45],
@@ -33,7 +33,7 @@ FACTORS = {
     "mapped reads": ["no", "yes"],
     "linear reads": ["no", "no", "no", "all", "where found"],
 }
-_QUICK = {"samples a group": GROUP_SIZES[:-1], "circRNAs": [400, 1000]}
+_QUICK = {"samples a group": [*GROUP_SIZES[:-1], 5, 8], "circRNAs": [400, 1000]}
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,8 @@ def draw_experiment(rng: np.random.Generator, quick: bool = False, **fixed: obje
     source, size = levels["counts"], levels["circRNAs"]
     tools = np.sort(rng.permutation(len(TOOLS[source]))[: levels["tools"]])
     if source != GENERATED:
-        material = real_material(source, chosen, tools, size, rng)
+        # Most real circRNAs have too few reads to be found, so a trial needs more of them.
+        material = real_material(source, chosen, tools, 2 * size, rng)
         size = len(material.counts)
 
     change, host = _changes(size, levels, rng)

@@ -14,12 +14,15 @@ from benchmarks.trials.scoreboard import Measure, Outcome, Tally
 FDR = 0.1
 # With more circRNAs moving one way, counts alone hardly tell which stayed put. Such trials are scored apart.
 MOST_ONE_WAY = 0.3
+# Of rarer circRNAs, a shallow group often has no read, and the estimate then gives only a direction.
+WELL_COUNTED = 5
 BEYOND = "45% one way: "
 RATIO = "ratio: "
 _OF_EACH_TEST = [
     Measure("false share of the discoveries", 0),
     Measure("false share over 0.3, with ten discoveries or more", 0),
     Measure("bias of the unchanged, in log2", 0),
+    Measure("bias of the well-counted unchanged, in log2", 0),
     Measure("shift by uncompared samples, in log2", 0),
     Measure("coverage of 95% intervals", 0.95),
     Measure("sensitivity"),
@@ -27,7 +30,11 @@ _OF_EACH_TEST = [
 MEASURES = [
     *_OF_EACH_TEST,
     Measure("withheld or refused", 0),
-    *(Measure(f"true discoveries over {peer}'s, real counts, both directions", inf) for peer in PEERS),
+    *(
+        Measure(f"true discoveries over {peer}'s, {kind} counts, both directions", inf)
+        for kind in ("real", GENERATED)
+        for peer in PEERS
+    ),
     *(Measure(f"{peer}: false share of the discoveries") for peer in PEERS),
     Measure("circRNAs of one person with p under 0.001", 0),
     *(Measure(RATIO + measure.name, measure.ideal) for measure in _OF_EACH_TEST),
@@ -76,14 +83,16 @@ def score(experiment: Experiment, *, with_peers: bool = True) -> Outcome:
             own, follows = (results["host_relation"] == kind for kind in ("on_its_own", "with_host"))
             tallies["on_its_own, though the ratio is unchanged"] = Tally((own & (change == host)).sum(), own.sum())
             tallies["with_host, though the host is unchanged"] = Tally((follows & (host == 0)).sum(), follows.sum())
-    has_peers = experiment.layout.has_peers and levels["counts"] != GENERATED
-    if with_peers and has_peers and levels["changed"] and levels["direction"] == "both":
+    if with_peers and experiment.layout.has_peers and levels["changed"] and levels["direction"] == "both":
         tallies |= _score_peers(experiment, tallies.get("sensitivity", Tally(0)).amount)
     if levels["changed"] > MOST_ONE_WAY and levels["direction"] != "both":
         tallies = {BEYOND + name: tally for name, tally in tallies.items()}
     shown = {
         name: str(level) for name, level in levels.items() if levels["changed"] or name not in ("direction", "fold")
     }
+    shown["blocks"] += ", random" if "(1|" in experiment.layout.formula else ", fixed"
+    if not experiment.layout.nuisance:
+        del shown["blocks"]
     return Outcome(shown, {name: Tally(float(amount), float(base)) for name, (amount, base) in tallies.items()})
 
 
@@ -99,6 +108,8 @@ def _score_test(results: pd.DataFrame, alone: pd.DataFrame | None, truth: pd.Ser
         tallies["sensitivity"] = Tally((found & ~is_unchanged).sum(), (~is_unchanged).sum())
     if estimate[is_unchanged].notna().any():
         tallies["bias of the unchanged, in log2"] = Tally(abs(estimate[is_unchanged].median()))
+    if (counted := estimate[is_unchanged & (results["base_mean"] >= WELL_COUNTED)].dropna()).size >= 20:
+        tallies["bias of the well-counted unchanged, in log2"] = Tally(abs(counted.median()))
     if alone is not None and (shift := (estimate - alone[f"{prefix}log2_fold_change"]).dropna()).size:
         tallies["shift by uncompared samples, in log2"] = Tally(shift.abs().median())
     # Without an interval, the test itself tells whether one would hold a true change of zero.
@@ -115,7 +126,8 @@ def _score_peers(experiment: Experiment, our_true_discoveries: float) -> dict[st
     tallies, is_unchanged = {}, experiment.truth["change"] == 0
     for peer, adjusted in peer_results(experiment).dropna(axis=1, how="all").reindex(is_unchanged.index).items():
         found = adjusted <= FDR
-        name = f"true discoveries over {peer}'s, real counts, both directions"
+        kind = GENERATED if experiment.levels["counts"] == GENERATED else "real"
+        name = f"true discoveries over {peer}'s, {kind} counts, both directions"
         tallies[name] = Tally(our_true_discoveries, (found & ~is_unchanged).sum())
         tallies[f"{peer}: false share of the discoveries"] = Tally(_false_share(found, is_unchanged))
     return tallies
