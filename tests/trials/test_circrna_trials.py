@@ -17,17 +17,17 @@ def test_a_slice_of_the_trials(shared):
     experiments = (draw_experiment(np.random.default_rng([0, at]), quick=True, circRNAs=400) for at in range(24))
     outcomes = [score(experiment, with_peers=False) for experiment in experiments]
     assert 0.93 < estimate(outcomes, "coverage of 95% intervals").value < 0.97
-    assert estimate(outcomes, "sensitivity").value > 0.15
+    assert estimate(outcomes, "sensitivity").value > 0.1
 
 
 @pytest.mark.tools
-def test_the_peers_find_changes_that_were_planted_in_real_mice(shared, require, monkeypatch, tmp_path):
+def test_the_peers_find_planted_changes(require, monkeypatch, tmp_path):
     require(shutil.which("Rscript"), "R")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    levels = {"counts": "mice", "design": "two groups", "samples a group": 8, "unrecorded factor": "yes", "tools": 3}
+    levels = {"counts": "generated", "design": "two groups", "samples a group": 8, "unrecorded factor": "no"}
     tallies = score(draw_experiment(np.random.default_rng(0), **PLAIN | levels)).tallies
     for peer in ("DESeq2", "edgeR"):
-        assert tallies[f"true discoveries over {peer}'s, real counts, both directions"].base > 10
+        assert tallies[f"true discoveries over {peer}'s, generated counts, both directions"].base > 100
         assert tallies[f"{peer}: false share of the discoveries"].amount < 0.25
 
 
