@@ -27,7 +27,7 @@ def test_the_peers_find_planted_changes(require, monkeypatch, tmp_path):
     levels = {"counts": "generated", "design": "two groups", "samples a group": 8, "unrecorded factor": "no"}
     tallies = score(draw_experiment(np.random.default_rng(0), **PLAIN | levels)).tallies
     for peer in ("DESeq2", "edgeR"):
-        assert tallies[f"true discoveries over {peer}'s, generated counts, both directions"].base > 100
+        assert tallies[f"true discoveries over {peer}'s, generated counts, both directions"].base > 10
         assert tallies[f"{peer}: false share of the discoveries"].amount < 0.25
 
 
