@@ -45,7 +45,6 @@ workflow TECHREP {
             counts: job.kind == 'counts'
             reads: true
         }
-    REFUSED(ch_jobs.faulty.map { job -> announced(job) })
 
     // A checksum of the software goes into each meta map, so that -resume cannot reuse what other software made.
     TECHREP_SOFTWARE([[id: 'image'], [techrep: 'techrep --version', checksum: 'python3 -m techrep.runtime.installation', MultiQC: 'command -v multiqc']])
@@ -112,11 +111,13 @@ workflow TECHREP {
         ],
     )
     CIRCRNA_DE(ch_jobs.circrna.combine(ch_checksum).map { job, checksum -> [job.meta + [software: checksum], job.samples, job.inputs, job.settings] }, null, null)
+    ch_studies = CIRCRNA_DE.out.withheld.map { meta, reasons -> withReasons(jobs, meta, reasons) }
+    REFUSED(ch_jobs.faulty.map { job -> announced(job) }.mix(ch_studies.filter { job -> job.fault }.map { job -> [id: job.id] }))
 
     ch_status = ch_counts.done
         .mix(TECHREP_CHECK.out.results, ROBUSTNESS.out.results)
         .map { meta, _files -> noted(finished, [meta.id, false]) }
-        .mix(CIRCRNA_DE.out.results.map { meta, _files -> noted(finished, [meta.id, true]) })
+        .mix(ch_studies.map { job -> noted(finished, [job.id, true]) })
         .toList()
         .map { _all -> statusRows(jobs, finished) }
     ch_versions = TECHREP_CONVERT.out.versions_techrep
@@ -148,6 +149,15 @@ def announced(job) {
     log.warn("Data set '${job.id}' cannot start: ${job.fault}")
     // The fault may be in the name itself, which Nextflow writes into the task's script.
     return [id: job.id.replaceAll('[^\\w.+-]', '_')]
+}
+
+// A study with a withheld contrast delivers the others, and counts as failed.
+def withReasons(jobs, meta, reasons) {
+    def job = jobs.collect().find { candidate -> candidate.id == meta.id && candidate.kind == 'circrna' }
+    if (reasons) {
+        job.fault = reasons.collect { name, reason -> "${name} is withheld: ${reason}" }.join(' ') + ' The other contrasts have their results.'
+    }
+    return job
 }
 
 def noted(list, item) {

@@ -19,6 +19,10 @@ class NotEnoughMemoryError(InputError):
     """A job that would fit in more memory."""
 
 
+class WithheldError(TechrepError):
+    """The results were written, but a part of them could not be given."""
+
+
 @contextmanager
 def naming_source(source: object) -> Iterator[None]:
     """Put the name of the input in front of what code that sees only arrays has to say about it."""

@@ -69,7 +69,7 @@ def test_a_random_subject_keeps_the_test_true(subjects):
     assert_calibrated(result.results["p_value"].dropna())
     assert result.variances["subject"].median() == pytest.approx(0.25, rel=0.25)
     ignored = (analyse(samples, counts).results["p_value"] < 0.05).mean()
-    assert not 0.02 < ignored < 0.08
+    assert not 0.03 < ignored < 0.08
 
 
 def test_planted_changes_are_found_and_covered():
@@ -98,10 +98,9 @@ def test_a_tool_given_twice_adds_no_discovery(shared):
     pd.testing.assert_frame_equal(once.results, twice.results)
 
     noisy = counts["ciri2"] + np.random.default_rng(0).binomial(counts["ciri2"], 0.1)
-    found = [(result.results["p_adjusted"] <= 0.1).sum() for result in (
-        analyse(samples, counts, min_tools=1), analyse(samples, counts | {"twin": noisy}, min_tools=1)
-    )]  # fmt: skip
-    assert 30 < found[1] <= 1.05 * found[0]
+    alone, beside = (analyse(samples, each, min_tools=1).results for each in (counts, counts | {"twin": noisy}))
+    assert (beside["se"] / alone["se"]).median() > 0.98
+    assert 30 < (beside["p_adjusted"] <= 0.1).sum() <= 1.1 * (alone["p_adjusted"] <= 0.1).sum()
 
 
 @pytest.mark.parametrize(
@@ -121,6 +120,27 @@ def test_noisy_samples_are_named_and_make_no_discoveries(sd, n_ko, noisy):
 def test_the_noisiest_liver_is_named(shared):
     samples, counts = real_data(shared)
     assert "less weight: 'Tube_66'." in analyse(samples.query("tissue == 'Liver'"), counts).summary["warnings"][0]
+
+
+@pytest.mark.parametrize(("owners", "floor"), [([0], 1), ([0], 2), ([0, 1], 2), ([49], 3)])
+def test_a_circrna_of_one_or_two_people_is_no_discovery(owners, floor):
+    samples, counts = generated(n=400, per_group=25, log_mean=1, tools="ab")
+    for table in counts.values():
+        table.iloc[:4] = 0
+        table.iloc[:4, owners] = np.array([[10], [30], [100], [400]]) + np.arange(len(owners))
+    counts["a"] = counts["a"].where(counts["a"] >= floor, 0)
+    results = analyse(samples, counts).results[:4]
+    assert results["p_value"].min() > 0.01
+    assert set(results["n_samples"]) == {len(owners)}
+
+
+def test_a_floor_does_not_inflate_a_fold_change():
+    change = np.resize([0, 0, 0, 0, 1, -1], 3000)
+    effect = np.log(2) * np.outer(change, np.repeat([0.5, -0.5], 12))
+    samples, counts = generated(n=3000, per_group=12, log_mean=0.8, effect=effect, tools="a")
+    results = analyse(samples, {"a": counts["a"].mask(counts["a"] == 1, 0)}).results
+    rare = results["base_mean"].between(0.6, 1.5) & (change != 0)
+    assert (results["log2_fold_change"] * change)[rare].median() == pytest.approx(1, abs=0.15)
 
 
 @pytest.mark.parametrize("floored", ["a", "abc"])

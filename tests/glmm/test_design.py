@@ -53,8 +53,39 @@ def test_a_contrast_estimates_what_it_names(design, contrast, name, expected):
     (only,) = built.contrasts
     assert only.weights[0] @ coefficients == pytest.approx(expected)
     assert name in (None, only.name)
-    assert built.residual_df == 7
+    # Samples that are not compared get a slope of their own.
+    assert built.residual_df == (7 if only.groups.any(axis=0).all() else 6)
     np.testing.assert_allclose(only.weights @ null_basis(only.weights), 0, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("design", "contrast", "random"),
+    [
+        ("~ condition + mouse", "condition,KO,WT", ["mouse"]),
+        ("~ condition / subject + condition:time", "condition", ["condition:subject"]),
+        ("~ condition * subject + time", "condition,KO,WT", ["condition:subject"]),
+        ("~ 0 + condition:factor(n) + time", "condition,KO,WT", ["condition:n"]),
+        ("~ mouse + numeric(weight)", "weight", ["mouse"]),
+        ("~ mouse + condition * time", "condition,KO,WT,time,late,early", []),
+        ("~ condition / subject + condition:time", "time,late,early,condition=KO", []),
+        ("~ condition / time", "condition,KO,WT", []),
+        ("~ pair + condition", "condition,KO,WT", []),
+    ],
+)
+def test_subjects_within_the_compared_groups_are_random(design, contrast, random):
+    number = (TABLE["mouse"] - 1) // 2
+    table = TABLE.assign(subject=number, n=number, time=np.repeat(["early", "late"], 6), weight=TABLE["mouse"] ** 2)
+    experiment = load(design, contrast, table)
+    assert list(experiment.design.factors) == list(experiment.made_random) == random
+    assert all(len(set(levels)) == 6 for levels in experiment.design.factors.values())
+
+
+def test_a_third_group_links_batches_that_the_compared_groups_do_not_share():
+    table = TABLE.assign(condition=["KO", "HET"] * 3 + ["WT", "HET"] * 3, run=np.repeat([1, 2], 6))
+    design = load("~ run + condition", table=table).design
+    truth = 2.0 * (table["condition"] == "KO") + 5 * table["run"]
+    assert design.weights[0] @ np.linalg.lstsq(design.matrix, truth, rcond=None)[0] == pytest.approx(2)
+    assert not design.factors
 
 
 def test_numbered_batches_are_a_factor_unless_declared():
@@ -68,7 +99,8 @@ def test_numbered_batches_are_a_factor_unless_declared():
     ("design", "contrast", "message"),
     [
         ("~ cage + tissue + condition", "condition,KO,WT", "confounded: condition_KO_vs_WT .* cage.*'KO/a', 'WT/b'"),
-        ("~ condition + mouse", "condition,KO,WT", r"confounded.*mouse.*\(1\|column\)"),
+        ("~ cage + condition", "condition,KO,WT", "No analysis can separate the two.* the same cage"),
+        ("~ batch * tissue", "batch:tissue", "cannot be told from batch:tissue.*Some combinations have no samples"),
         ("~ condition + (1|cage)", "condition,KO,WT", r"confounded: \(1\|cage\)"),
         ("~ condition * pair", "condition,KO,WT", "no replicates.*'s00'"),
         ("~ tissue", "condition,KO,WT", "no fixed term 'condition'"),

@@ -9,7 +9,6 @@ def test_benjamini_hochberg_matches_scipy():
     p_values = np.random.default_rng(0).beta(0.4, 1, 300).round(2)
     adjusted = benjamini_hochberg(np.r_[np.nan, p_values])
     np.testing.assert_allclose(adjusted, np.r_[np.nan, stats.false_discovery_control(p_values)])
-    np.testing.assert_array_equal(adjusted_p_values(p_values, p_values * np.nan, p_values), adjusted[1:])
 
 
 @pytest.mark.parametrize(("share", "rising", "gain"), [(0, 0.5, 0), (0.1, 0.5, 1.05), (0.1, 0, 1.3), (0.4, 0.2, 1.15)])

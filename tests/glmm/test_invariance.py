@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.trials.circrna.experiment import draw_experiment
+from benchmarks.trials.circrna.experiment import UNCOMPARED, draw_experiment
 from benchmarks.trials.circrna.scoring import analyse
 
 SMALL = {"counts": "generated", "circRNAs": 300, "samples a group": 3, "changed": 0.1, "uncompared samples": "no"}
@@ -59,6 +59,8 @@ def test_the_order_and_names_of_circrnas_samples_and_tools(seed):
         ("an interaction", "~ condition + stratum + condition:stratum", "stratum,x,y,condition,B,A"),
         ("any difference", "~ renamed", "renamed"),
         ("any interaction", "~ renamed * stratum", "stratum:renamed"),
+        ("several samples of each subject", "~ subject + stratum + condition", "condition,B,A"),
+        ("several samples of each subject", "~ stratum + condition / within_group", "condition,B,A"),
         ("several samples of each subject", "~ condition + stratum + (1|condition:within_group)", "condition,B,A"),
     ],
 )
@@ -72,6 +74,16 @@ def test_an_equivalent_way_to_write_a_design(design, formula, contrast, seed):
     )
     other = replace(experiment, samples=table, layout=replace(experiment.layout, formula=formula, contrast=contrast))
     assert_alike(statistics(experiment), statistics(other))
+
+
+@pytest.mark.parametrize("design", ["two groups", "batches and a covariate", "pairs, fixed", "an interaction"])
+@settings(max_examples=2)
+@given(seed=SEEDS)
+def test_samples_that_are_not_compared(design, seed):
+    experiment = drawn(seed, design=design, **{"uncompared samples": "yes", "samples a group": 5, "mapped reads": "no"})
+    alone = replace(experiment, samples=experiment.samples[experiment.samples["condition"] != UNCOMPARED])
+    shift = (statistics(experiment) - statistics(alone)).filter(like="log2")
+    assert shift.abs().median().max() < 0.05
 
 
 @settings(max_examples=3)

@@ -33,7 +33,7 @@ def test_refined_sizes_find_a_shallow_library_that_tmm_overstates():
     counts = rng.poisson(rng.lognormal(0.5, 1.2, (4000, 1)) * depth)[:, :, None]
     counts = counts[counts.any(axis=(1, 2))]
     plain = tmm_sizes(counts)[:, 0]
-    refined = refine_sizes(counts, plain[:, None], np.column_stack([np.ones(6), np.repeat([-1, 1], 3)]))[:, 0]
+    refined = refine_sizes(counts, plain[:, None])[:, 0]
     assert plain[3] / plain[0] > 0.15
     np.testing.assert_allclose(refined / refined[0], depth, rtol=0.08)
 

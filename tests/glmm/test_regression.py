@@ -9,7 +9,8 @@ import pandas as pd
 import pytest
 from scipy import optimize, special, stats
 
-from techrep.glmm.moderated import moderated_tests
+from techrep.glmm.moderated import fit_model, moderated_tests
+from techrep.glmm.pooling import Pooled
 from techrep.glmm.regression import RIDGE, Noise, Regression
 from techrep.glmm.variances import Grid, grid_likelihood
 from techrep.steps.circrna.experiment import load_experiment
@@ -22,6 +23,10 @@ TABLE = pd.DataFrame(
 
 def design_of(formula, contrast="condition,KO,WT", table=TABLE):
     return load_experiment(table, formula, [contrast], None).design
+
+
+def run_tests(reads, expected, design, threshold=0.0):
+    return moderated_tests(fit_model(Pooled.of_counts(reads, expected), design, 1), 1, threshold=threshold)
 
 
 def draw(n, mean, dispersion=0.1, effect=0.0):
@@ -65,7 +70,7 @@ def test_a_fit_is_a_negative_binomial_regression(dispersion):
 def test_keeping_the_pairs_out_of_the_matrix_changes_nothing(formula):
     design, data = design_of(formula), draw(60, 8)
     assert Regression.of(design).matrix.shape[1] == 2
-    sparse, dense = moderated_tests(*data, design, 1), moderated_tests(*data, replace(design, blocks=None), 1)
+    sparse, dense = run_tests(*data, design), run_tests(*data, replace(design, blocks=None))
     for name in ("p_value", "estimate", "low", "high"):
         np.testing.assert_allclose(getattr(sparse, name), getattr(dense, name), rtol=0.01, atol=2e-3)
 
@@ -99,23 +104,23 @@ def test_one_deep_circrna_gets_the_f_test_of_a_gamma_regression(require, formula
     )
     table = TABLE.assign(y=levels).to_csv()
     theirs = subprocess.run(["Rscript", "-e", script], input=table, capture_output=True, text=True, check=True).stdout
-    tests = moderated_tests(1e6 * np.exp(levels)[None], np.full((1, 12), 1e6), design_of(formula, contrast), 1)
+    tests = run_tests(1e6 * np.exp(levels)[None], np.full((1, 12), 1e6), design_of(formula, contrast))
     assert tests.p_value[0, 0] == pytest.approx(float(theirs), rel=0.15)
 
 
 def test_one_deep_circrna_gets_the_t_test_and_its_interval():
     levels = np.random.default_rng(2).normal(np.tile([0.4, 0], 6), 0.15)
     data, design = (1e6 * np.exp(levels)[None], np.full((1, 12), 1e6)), design_of("~ condition")
-    tests, theirs = moderated_tests(*data, design, 1), stats.ttest_ind(levels[::2], levels[1::2])
+    tests, theirs = run_tests(*data, design), stats.ttest_ind(levels[::2], levels[1::2])
     assert tests.p_value[0, 0] == pytest.approx(theirs.pvalue, rel=0.3)
     np.testing.assert_allclose([tests.low[0, 0], tests.high[0, 0]], theirs.confidence_interval(), atol=0.015)
-    at_the_limit = moderated_tests(*data, design, 1, threshold=tests.low[0, 0])
+    at_the_limit = run_tests(*data, design, threshold=tests.low[0, 0])
     assert at_the_limit.p_value[0, 0] == pytest.approx(0.05, abs=1e-3)
 
 
 def test_a_sample_with_nothing_expected_is_missing():
     reads, expected = draw(1, 50, effect=np.tile([0.5, 0], 6))
-    fewer = moderated_tests(reads[:, 2:], expected[:, 2:], design_of("~ condition", table=TABLE[2:]), 1)
+    fewer = run_tests(reads[:, 2:], expected[:, 2:], design_of("~ condition", table=TABLE[2:]))
     expected[:, :2] = 0
-    tests = moderated_tests(reads, expected, design_of("~ condition"), 1)
+    tests = run_tests(reads, expected, design_of("~ condition"))
     assert tests.p_value[0, 0] == pytest.approx(fewer.p_value[0, 0], rel=0.05)

@@ -4,8 +4,10 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from glmm.cases import generated, write_inputs
 from pipeline.launch import (
     ASSETS,
     ENVIRONMENT,
@@ -168,3 +170,19 @@ def test_each_study_gets_its_own_host_files_and_dccs_companion(tmp_path):
     for name in studies:
         results = pd.read_csv(run.out / "circrna" / name / "results.tsv", sep="\t")
         assert set(results.nsmallest(15, "ratio_p_value")["feature"]) == set(circular.index[:15]), name
+
+
+def test_a_withheld_contrast_fails_its_study_and_the_others_are_delivered(tmp_path):
+    effect = np.zeros((600, 12))
+    effect[:300, :4], effect[-30:, 4:8] = np.log(1 / 3), np.log(4)
+    samples, counts = generated(n=600, per_group=6, log_mean=3.5, effect=effect, tools="ab")
+    write_inputs(tmp_path, samples.assign(condition=np.repeat(["KO", "HET", "WT"], 4)), counts)
+    sheet = write_sheet(tmp_path / "sheet.csv", [{"tool": tool, "path": f"{tool}.tsv"} for tool in counts])
+    options = ["--circrna_samples", tmp_path / "samples.tsv", "--contrast", "condition,KO,WT;condition,HET,WT"]
+    run = pipeline(tmp_path, "--circrna_input", sheet, *options, "--skip_multiqc", fails=True)
+
+    assert run.status.loc["circrna", "status"] == "failed"
+    assert run.status.loc["circrna", "reason"].startswith("condition_KO_vs_WT is withheld: the counts allow two")
+    results = pd.read_csv(run.out / "circrna" / "results.tsv", sep="\t").query("p_adjusted <= 0.1")
+    assert set(results["contrast"]) == {"condition_HET_vs_WT"}
+    assert len(results) > 25

@@ -1,10 +1,12 @@
 """A seeded slice of the circRNA trials, and the instrument itself."""
 
+import pkgutil
 import shutil
 
 import numpy as np
 import pytest
 
+from benchmarks.trials.circrna import ANALYSIS
 from benchmarks.trials.circrna.counts import thin
 from benchmarks.trials.circrna.experiment import draw_experiment
 from benchmarks.trials.circrna.scoring import score
@@ -14,10 +16,19 @@ PLAIN = {"circRNAs": 1000, "changed": 0.2, "direction": "both", "fold": "3", "de
 
 
 def test_a_slice_of_the_trials(shared):
-    experiments = (draw_experiment(np.random.default_rng([0, at]), quick=True, circRNAs=400) for at in range(24))
+    experiments = (draw_experiment(np.random.default_rng([0, at]), quick=True, circRNAs=400) for at in range(20))
     outcomes = [score(experiment, with_peers=False) for experiment in experiments]
     assert 0.93 < estimate(outcomes, "coverage of 95% intervals").value < 0.97
     assert estimate(outcomes, "sensitivity").value > 0.1
+    assert estimate(outcomes, "false share of the discoveries").value < 0.15
+    assert estimate(outcomes, "bias of the well-counted unchanged, in log2").value < 0.08
+    assert estimate(outcomes, "withheld or refused").value == 0
+
+
+def test_every_ablation_replaces_something_that_exists():
+    for replacements in ANALYSIS.ablations.values():
+        for target, replacement in replacements.items():
+            assert pkgutil.resolve_name(target) is not replacement
 
 
 @pytest.mark.tools

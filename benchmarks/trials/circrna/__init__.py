@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from benchmarks.trials.circrna.ablations import ABLATIONS
 from benchmarks.trials.circrna.experiment import draw_experiment
 from benchmarks.trials.circrna.scoring import MEASURES, score
 from benchmarks.trials.scoreboard import Analysis, Outcome
@@ -12,4 +13,4 @@ def trial(rng: np.random.Generator, quick: bool, reporting: bool) -> Outcome:
     return score(draw_experiment(rng, quick))
 
 
-ANALYSIS = Analysis(measures=MEASURES, trial=trial, n_trials=400, n_quick_trials=100, ablations={})
+ANALYSIS = Analysis(measures=MEASURES, trial=trial, n_trials=400, n_quick_trials=100, ablations=ABLATIONS)

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from techrep.cli.options import EXISTING, command_with_options
+from techrep.errors import WithheldError, first_few
 from techrep.steps.circrna.settings import GlmmSettings, HostInputs, by_tool
 from techrep.steps.settings import Computing, Figures, Output
 
@@ -51,7 +52,10 @@ def command(
         " ".join(f"{title}: {', '.join(names)}." for kind, title in kinds.items() if (names := summary["design"][kind]))
     )
     beyond = f" beyond a log2 fold change of {settings.lfc_threshold:g}" if settings.lfc_threshold else ""
+    withheld = [name for name, found in summary["contrasts"].items() if found["withheld"]]
     for name, found in summary["contrasts"].items():
+        if name in withheld:
+            continue
         changes = (
             f"{found['discoveries']:,} differ"
             if found["up"] is None
@@ -59,7 +63,7 @@ def command(
         )
         click.echo(
             f"{name}: {changes}{beyond} of {found['tested']:,} tested circRNAs, at an FDR of {settings.fdr:g}, "
-            f"relative to {summary['relative_to']}."
+            f"relative to {found['relative_to']}."
         )
         if found["ratio"]:
             click.echo(f"{name}: {against_hosts(found)}")
@@ -71,3 +75,5 @@ def command(
                 f"{row['contrast']}, {row['permutations']} shuffles of the labels: {row['p_below_0.05']:.1%} of "
                 f"p-values are under 0.05 and {row['p_below_0.01']:.1%} under 0.01."
             )
+    if withheld:
+        raise WithheldError(f"Withheld: {first_few(withheld)}. The other contrasts' results are in {output.outdir}.")

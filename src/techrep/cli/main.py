@@ -9,11 +9,12 @@ import click
 
 from techrep import __version__
 from techrep.cli.startup import with_libraries
-from techrep.errors import NotEnoughMemoryError, TechrepError, on_command_line
+from techrep.errors import NotEnoughMemoryError, TechrepError, WithheldError, on_command_line
 
 COMMANDS = ("demo", "check", "run", "fit", "simulate", "cluster", "aggregate", "markers", "glmm_de", "convert")
 # nf-core pipelines retry a task that exits with this status, and give it more memory.
 OUT_OF_MEMORY_STATUS = 104
+WITHHELD_STATUS = 3
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 120})
@@ -38,5 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (NotEnoughMemoryError, MemoryError) as error:
         print(f"Error: {str(error) or 'out of memory.'}", file=sys.stderr)
         sys.exit(OUT_OF_MEMORY_STATUS)
+    except WithheldError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(WITHHELD_STATUS)
     except TechrepError as error:
         sys.exit(f"Error: {error}")

@@ -1,7 +1,7 @@
 """The design matrix, random factors and contrasts of an experiment."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import product
 
@@ -13,6 +13,8 @@ from techrep.glmm.formula import Formula
 
 MAX_COLUMNS = 2000
 _RANK_TOLERANCE = 1e-9
+# No formula can name this column.
+_APART = "`apart`"
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,11 @@ class Comparison:
         changes = [f"{d[0]}_{d[1]}_vs_{d[2]}" if len(d) > 1 else d[0] for d in self.differences]
         return "_by_".join(changes) + "".join(f"_in_{column}_{level}" for column, level in self.within)
 
+    def includes(self, table: pd.DataFrame) -> np.ndarray:
+        """Whether each sample is in a compared group."""
+        named = [table[column].isin(levels) for column, *levels in (*self.differences, *self.within) if levels]
+        return np.all([np.ones(len(table), dtype=bool), *named], axis=0)
+
 
 @dataclass(frozen=True)
 class Contrast:
@@ -40,6 +47,11 @@ class Contrast:
     """False for a test of any difference, which has no fold change."""
     span: float = 1.0
     """The units of a slope that are as far apart as two groups: two standard deviations."""
+
+    @property
+    def differences(self) -> np.ndarray:
+        """The weights on the scale of a difference between two groups. Several are made orthogonal."""
+        return self.weights * self.span if self.is_signed else 2 * np.linalg.qr(self.weights.T)[0].T
 
 
 def null_basis(weights: np.ndarray) -> np.ndarray:
@@ -69,6 +81,11 @@ class Design:
         """The first difference of each contrast."""
         return np.array([contrast.weights[0] for contrast in self.contrasts])
 
+    @property
+    def members(self) -> np.ndarray:
+        """Contrasts x samples: whether the contrast compares the sample."""
+        return np.array([contrast.groups.any(axis=0) for contrast in self.contrasts])
+
     def between_df(self, factor: str) -> int:
         """The degrees of freedom that a random factor has left after the fixed terms."""
         indicators = np.eye(self.factors[factor].max() + 1)[self.factors[factor]]
@@ -79,13 +96,29 @@ class Design:
 def build_design(table: pd.DataFrame, formula: Formula, comparisons: Sequence[Comparison]) -> Design:
     """`table` has one row for each sample, with floats in its numeric columns and text in the others.
 
-    Levels are coded in full and then reduced to an orthogonal basis, so nothing depends on a reference level.
+    Samples that no contrast compares may be of another tissue. So they get their own effects of the batches, subjects
+    and covariates, and inform only the variances, unless a contrast cannot be estimated without them.
     """
+    design = _build(table, formula, comparisons)
+    if (compared := design.members.any(axis=0)).all():
+        return design
+    changed = {difference[0] for comparison in comparisons for difference in comparison.differences}
+    bound = {name for term in formula.terms if changed & set(term) for name in term}
+    bound |= {column for comparison in comparisons for column, _ in comparison.within}
+    free = [name for name in (*formula.variables, *formula.random) if name not in bound]
+    apart = table.assign(**{_APART: np.where(compared, "", "\t")})
+    apart = apart.assign(**{name: apart[name] + apart[_APART] for name in free if _levels(table[name])})
+    slopes = tuple((name, _APART) for name in free if not _levels(table[name]))
+    try:
+        return _build(apart, replace(formula, terms=formula.terms + slopes), comparisons)
+    except InputError:
+        return design
+
+
+def _build(table: pd.DataFrame, formula: Formula, comparisons: Sequence[Comparison]) -> Design:
+    """Levels are coded in full and then reduced to an orthogonal basis, so nothing depends on a reference level."""
     levels = {name: _levels(table[name]) for name in formula.variables}
-    n_columns = sum(np.prod([len(levels[name]) or 1.0 for name in term], dtype=float) for term in formula.terms)
-    if n_columns > MAX_COLUMNS:
-        raise InputError(f"The design has {n_columns:,.0f} columns, and the limit is {MAX_COLUMNS:,}.")
-    blocks = {term: reduce(_row_products, (_coded(table[name]) for name in term)) for term in formula.terms}
+    blocks = _term_columns(table, formula)
     basis, to_basis, row_space = _orthogonal_basis(np.column_stack(list(blocks.values())))
     if basis.shape[1] >= len(table):
         raise InputError(
@@ -124,6 +157,18 @@ def build_design(table: pd.DataFrame, formula: Formula, comparisons: Sequence[Co
                 f"are no replicates among its levels ({first_few(_levels(table[name]))})."
             )
     return design
+
+
+def is_estimable(table: pd.DataFrame, formula: Formula, comparison: Comparison) -> bool:
+    row_space = _orthogonal_basis(np.column_stack(list(_term_columns(table, formula).values())))[2]
+    return _is_estimable(np.column_stack([_term_weights(table, term, comparison) for term in formula.terms]), row_space)
+
+
+def _term_columns(table: pd.DataFrame, formula: Formula) -> dict[tuple[str, ...], np.ndarray]:
+    n_columns = sum(np.prod([len(_levels(table[name])) or 1.0 for name in term], dtype=float) for term in formula.terms)
+    if n_columns > MAX_COLUMNS:
+        raise InputError(f"The design has {n_columns:,.0f} columns, and the limit is {MAX_COLUMNS:,}.")
+    return {term: reduce(_row_products, (_coded(table[name]) for name in term)) for term in formula.terms}
 
 
 def _levels(column: pd.Series) -> list[str]:
@@ -215,8 +260,19 @@ def _confounded(
     culprit = order[end - 1]
     columns = list(dict.fromkeys([*sorted(changed), *culprit]))
     present = ["/".join(map(str, row)) for row in table[columns].drop_duplicates().itertuples(index=False)]
+    term = ":".join(culprit)
+    if len(culprit) > 1:
+        advice = (
+            "Some combinations have no samples. Leave out the samples of a level that lacks its counterpart, such as a "
+            "shared baseline; or compare within one level, by adding ,COLUMN=LEVEL to a contrast of two levels; or "
+            "make one column of the combinations, and compare its levels."
+        )
+    else:
+        advice = (
+            f"No analysis can separate the two; that takes samples of different groups with the same {term}. Without "
+            f"{term} in the design, its effect would be reported as the contrast's."
+        )
     return InputError(
-        f"The design is confounded: {comparison.name} cannot be told from {':'.join(culprit)}. The samples have only "
-        f"these combinations of {'/'.join(columns)}: {first_few(present, 12)}. A column of subjects within the groups "
-        "belongs in the design as (1|column)."
+        f"The design is confounded: {comparison.name} cannot be told from {term}. The samples have only these "
+        f"combinations of {'/'.join(columns)}: {first_few(present, 12)}. {advice}"
     )

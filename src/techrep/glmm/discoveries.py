@@ -23,13 +23,13 @@ def benjamini_hochberg(p_values: np.ndarray) -> np.ndarray:
 
 
 def adjusted_p_values(p_values: np.ndarray, null_se: np.ndarray, estimate: np.ndarray) -> np.ndarray:
-    """Weighted Benjamini-Hochberg, with Storey's share of true nulls. Without `null_se` it is the plain procedure.
+    """Weighted Benjamini-Hochberg, with Storey's share of true nulls.
 
     If a circRNA did not change, neither its `null_se` nor the sign of its estimate says anything about its p-value.
     """
     tested = ~np.isnan(p_values)
-    if np.isnan(null_se[tested]).all():
-        return benjamini_hochberg(p_values)
+    if not tested.any():
+        return p_values
     p = p_values[tested]
     weights = _precision_weights(null_se[tested])
     storey = (weights.max() + weights @ (p > 0.5)) / (0.5 * len(p))

@@ -50,20 +50,20 @@ def matching_factor(seen: np.ndarray, due: np.ndarray, slope: np.ndarray) -> np.
     return (seen / np.maximum(due, _TINY)) ** ((due + _TINY) / (slope + _TINY))
 
 
-def working_counts(data: Measurements) -> tuple[np.ndarray, np.ndarray]:
-    """Counts, and their means if nothing changed, rescaled so that under a floor they still behave as Poisson counts.
+def working_counts(data: Measurements) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Counts, their means if nothing changed, and the derivative of those in the log of the true mean.
 
-    Their variance equals their mean, and their mean follows the true one in proportion. A zero becomes a fraction.
+    Under a floor all three are rescaled, so that a count's sampling variance still equals its mean.
     """
     expected = data.tool_means[:, None] * data.depth
     if data.exposure is not None:
         expected *= data.exposure[:, :, None]
         expected *= (data.totals / np.maximum(expected.sum(axis=1), _TINY))[:, None]
     if data.floors is None:
-        return data.counts, expected
+        return data.counts, expected, expected
     for _ in range(_NEWTON_STEPS):
         reported, slope, _ = reported_moments(expected, data.floors)
         expected = expected * matching_factor(data.totals, reported.sum(axis=1), slope.sum(axis=1))[:, None]
     reported, slope, variance = reported_moments(expected, data.floors)
-    weight = slope / np.maximum(variance, _TINY)
-    return weight * (data.counts + slope - reported), weight * slope
+    weight = reported / np.maximum(variance, _TINY)
+    return weight * data.counts, weight * reported, weight * slope

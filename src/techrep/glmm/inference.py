@@ -25,7 +25,7 @@ class Tests:
     """The 95% interval."""
     null_se: np.ndarray
     """The standard error if nothing changed, on the scale of a difference between groups. It is independent of the
-    p-value then, and so may weigh it. NaN gives equal weights."""
+    p-value then, and so may weigh it. NaN in the paper's model."""
     boundary: np.ndarray
     """One for each circRNA, as are the next."""
     variances: dict[str, np.ndarray]
@@ -46,17 +46,15 @@ def t_quantile(df: np.ndarray | float) -> np.ndarray:
     return special.stdtrit(np.minimum(df, 1e9), 0.975)
 
 
-def mixture_weights(likelihood: np.ndarray, membership: np.ndarray, pseudo_rows: np.ndarray, rounds: int) -> np.ndarray:
-    """Empirical Bayes by EM: for each class of rows, the weights of the components whose likelihoods are given.
+def mixture_weights(likelihood: np.ndarray, imagined: float, rounds: int) -> np.ndarray:
+    """Empirical Bayes by EM: the weights of the components, from each row's likelihood under each.
 
-    A row's prior is the mean of the classes' priors, weighted by its `membership`. `pseudo_rows` are imagined rows of
-    each component in every class, which keep a prior that is learned from few rows wide.
+    That many `imagined` rows are spread over the components, which keeps a prior that is learned from few rows wide.
     """
-    weights = np.full((membership.shape[1], likelihood.shape[1]), 1 / likelihood.shape[1])
+    weights = np.full(likelihood.shape[1], 1 / likelihood.shape[1])
     for _ in range(rounds):
-        marginal = (membership * (likelihood @ weights.T)).sum(axis=1, keepdims=True)
-        weights = weights * ((membership / marginal).T @ likelihood) + pseudo_rows
-        weights /= weights.sum(axis=1, keepdims=True)
+        weights = weights * (1 / (likelihood @ weights) @ likelihood) + imagined / len(weights)
+        weights /= weights.sum()
     return weights
 
 
@@ -73,7 +71,6 @@ def shrink(estimate: np.ndarray, se: np.ndarray) -> np.ndarray:
     log_density = -0.5 * (np.log(total) + estimate[:, None] ** 2 / total)
     likelihood = np.exp(log_density - log_density.max(axis=1, keepdims=True))
     learning = likelihood[spread_over(np.abs(estimate / se), _LEARNING_ROWS)]
-    pseudo_rows = np.full(len(prior_variance), 1 / len(prior_variance))
-    posterior = likelihood * mixture_weights(learning, np.ones((len(learning), 1)), pseudo_rows, 200)
+    posterior = likelihood * mixture_weights(learning, 1, 200)
     posterior /= posterior.sum(axis=1, keepdims=True)
     return estimate * (posterior * prior_variance / total).sum(axis=1)

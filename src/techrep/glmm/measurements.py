@@ -1,9 +1,12 @@
 """The counts that both models are fitted to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+
+# With fewer reads, no split between two equal groups reaches an exact two-sided p-value of 0.05.
+MIN_READS = 6
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,11 @@ class Measurements:
         return self.sizes / self.sizes.mean(axis=0)
 
     @cached_property
+    def sample_depth(self) -> np.ndarray:
+        """The mean `depth` over the tools that measured each sample."""
+        return self.depth.mean(axis=1, where=self.counts.any(axis=0))
+
+    @cached_property
     def tool_means(self) -> np.ndarray:
         """circRNAs x tools: the expected count at the tool's mean library size."""
         return self.totals / len(self.sizes)
@@ -51,6 +59,17 @@ class Measurements:
     def has_empty_group(self, groups: np.ndarray) -> np.ndarray:
         """Whether one of these groups of samples has no read of the circRNA in any tool."""
         return ~(self.counts.any(axis=2) @ groups.T).all(axis=1)
+
+    def has_reads(self, members: np.ndarray, least: int) -> np.ndarray:
+        """circRNAs x sets of samples: whether some tool has that many reads in the set."""
+        return np.column_stack([self.counts.sum(axis=1, where=mask[:, None]).max(axis=1) >= least for mask in members])
+
+    def resized(self, factors: np.ndarray) -> "Measurements":
+        return replace(self, sizes=self.sizes * factors[:, None])
+
+    def of_samples(self, samples: np.ndarray) -> "Measurements":
+        exposure = None if self.exposure is None else self.exposure[:, samples]
+        return Measurements(self.counts[:, samples], self.sizes[samples], self.floors, exposure)
 
     def take(self, rows: np.ndarray) -> "Measurements":
         exposure = None if self.exposure is None else self.exposure[rows]

@@ -5,6 +5,7 @@ The p-value is the mean of the likelihood-ratio p-values under it. For normal da
 the moderated t-test.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,86 +14,143 @@ from techrep.errors import InputError, first_few
 from techrep.glmm.chunks import Columns, map_chunks
 from techrep.glmm.design import Contrast, Design
 from techrep.glmm.inference import Tests, chi_squared_tail, t_quantile
+from techrep.glmm.pooling import Pooled
 from techrep.glmm.regression import RIDGE, Regression
 from techrep.glmm.sample_noise import relative_noise
+from techrep.glmm.unrecorded import Factor, find_factors
 from techrep.glmm.variances import Prior, grid_likelihood, learn_variances
 
 MAX_FACTORS = 3
 ADDED_READS = 0.3
-_MOST_ADDED = 0.15
+_MOST_ADDED = 0.9
 _MISSING = 1e-12
 _MAX_STEPS = 30
 
 
-def moderated_tests(
-    reads: np.ndarray,
-    expected: np.ndarray,
-    design: Design,
-    threads: int,
-    label: str = "",
-    threshold: float = 0.0,
-    *,
-    intervals: bool = True,
-) -> Tests:
-    """Test every contrast for every circRNA, for a change beyond `threshold` on the natural log scale.
+@dataclass(frozen=True)
+class Centre:
+    """Where one contrast puts no change."""
 
-    The arrays are circRNAs x samples. The sampling variance of `reads` equals their mean, and `expected` is that mean
-    without the effects of the design and the sample. Where it is zero the sample is missing. Without `intervals`, the
-    limits are NaN.
-    """
+    offset: np.ndarray
+    """What it adds to each sample's log library size."""
+    variance: float
+    """That of its error, on the scale of `Contrast.differences`."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """An experiment whose variances have been learned."""
+
+    pooled: Pooled
+    """With each sample's reads divided by its sampling variance."""
+    design: Design
+    prior: Prior
+    learning: np.ndarray
+    """The rows that the prior was learned from."""
+    likelihood: np.ndarray
+    """Theirs, at each point of the grid."""
+    unrecorded: list[Factor]
+
+    def on_columns(self, weights: np.ndarray) -> np.ndarray:
+        """From weights on the design's columns to weights on the regression's, which leaves the blocks out."""
+        return weights @ (self.design.matrix.T @ self.prior.regression.matrix) / len(self.design.matrix)
+
+
+def fit_model(pooled: Pooled, design: Design, threads: int) -> Model:
     if len(design.factors) > MAX_FACTORS:
         raise InputError(
             f"The limit is {MAX_FACTORS} random intercepts, and the design has {first_few(design.factors)}."
         )
-    reads, expected = np.where(expected > 0, reads, 0.0), np.maximum(expected, _MISSING)
-    prior, known = learn_variances(reads, expected, design, threads)
-    noise = prior.regression.noise
-    to_columns = design.matrix.T @ prior.regression.matrix / len(design.matrix)
+    reads, expected = np.where(pooled.expected > 0, pooled.reads, 0.0), np.maximum(pooled.expected, _MISSING)
+    prior, learning, likelihood = learn_variances(reads, expected, design, threads)
+    sampling = prior.regression.noise.sampling
+    pooled = Pooled(reads / sampling, expected / sampling, pooled.elasticity)
+    return Model(
+        pooled=pooled,
+        design=design,
+        prior=prior,
+        learning=learning,
+        likelihood=likelihood,
+        unrecorded=find_factors(pooled, design),
+    )
 
-    def test(rows: np.ndarray) -> Columns:
-        counts, means = reads[rows] / noise.sampling, expected[rows] / noise.sampling
-        likelihood = grid_likelihood(counts, means, prior.regression, prior.grid) if known is None else known[rows]
-        posterior = prior.posterior(likelihood, means)
+
+def plain_estimates(model: Model, contrast: Contrast) -> tuple[np.ndarray, np.ndarray]:
+    """Of the learning rows: each of the contrast's `differences` before centring, and their variance under the null."""
+    part, prior, regression = model.pooled.take(model.learning), model.prior, model.prior.regression
+    offset, differences = np.log(part.expected), model.on_columns(contrast.differences)
+    variances = prior.centre(prior.posterior(model.likelihood))
+    full = regression.fit(part.reads, offset, variances[:, None])
+    unchanged = regression.without(differences).fit(part.reads, offset, variances[:, None], tolerance=1e-3)
+    constant, slopes = _variance_terms(regression, unchanged.means, variances, differences)
+    estimates = full.coefficients[:, -differences.shape[1] :] @ differences.T
+    return estimates / part.elasticity[:, None], (constant + (slopes * variances).sum(axis=1)) / part.elasticity**2
+
+
+def moderated_tests(
+    model: Model,
+    threads: int,
+    label: str = "",
+    threshold: float = 0.0,
+    *,
+    rows: np.ndarray | None = None,
+    centres: Sequence[Centre] = (),
+    intervals: bool = True,
+) -> Tests:
+    """Test every contrast in these rows, or all, for a change beyond `threshold` on the natural log scale.
+
+    Without `centres`, the library sizes are taken as they are. Without `intervals`, the limits are NaN.
+    """
+    prior, contrasts, n_rows = model.prior, model.design.contrasts, len(model.pooled.reads)
+    centres = centres or [Centre(np.zeros(len(model.design.matrix)), 0.0)] * len(contrasts)
+
+    def test(chunk: np.ndarray) -> Columns:
+        part = model.pooled.take(chunk)
+        if len(model.learning) == n_rows:
+            likelihood = model.likelihood[chunk]
+        else:
+            likelihood = grid_likelihood(part.reads, part.expected, prior.regression, prior.grid)
+        posterior = prior.posterior(likelihood)
         columns = [
-            _test_contrast(
-                counts, np.log(means), contrast, contrast.weights @ to_columns, prior, posterior, threshold, intervals
-            )
-            for contrast in design.contrasts
+            _test_contrast(model, part, posterior, contrast, centre, threshold, intervals)
+            for contrast, centre in zip(contrasts, centres, strict=True)
         ]
         stacked = {name: np.column_stack([column[name] for column in columns]) for name in columns[0]}
         return stacked | {"variances": prior.centre(posterior)}
 
-    found = map_chunks(test, np.arange(len(reads)), threads, label)
+    rows = np.arange(n_rows) if rows is None else rows
+    found = map_chunks(test, rows, threads, label)
     dispersion, *others = found.pop("variances").T
+    noise = prior.regression.noise
     return Tests(
         **found,
-        boundary=np.zeros(len(reads), dtype=bool),
-        variances={"sample": np.log1p(dispersion)} | dict(zip(design.factors, others, strict=True)),
-        sample_noise=relative_noise(noise, expected, dispersion),
+        boundary=np.zeros(len(rows), dtype=bool),
+        variances={"sample": np.log1p(dispersion)} | dict(zip(model.design.factors, others, strict=True)),
+        sample_noise=relative_noise(noise, model.pooled.expected[rows] * noise.sampling, dispersion),
     )
 
 
 def _test_contrast(
-    reads: np.ndarray,
-    offset: np.ndarray,
-    contrast: Contrast,
-    weights: np.ndarray,
-    prior: Prior,
+    model: Model,
+    part: Pooled,
     posterior: np.ndarray,
+    contrast: Contrast,
+    baseline: Centre,
     threshold: float,
     intervals: bool,
 ) -> Columns:
     """The ratio is taken at the posterior's centre, and scaled to each grid point as the estimate's precision is."""
-    regression, centre = prior.regression, prior.centre(posterior)
+    prior, regression, centre = model.prior, model.prior.regression, model.prior.centre(posterior)
+    reads, offset = part.reads, np.log(part.expected) + np.outer(part.elasticity, baseline.offset)
+    weights, differences = model.on_columns(contrast.weights), model.on_columns(contrast.differences)
     reduced, variances = regression.without(weights), centre[:, None]
     unchanged = reduced.fit(reads, offset, variances, tolerance=1e-3)
-    # Orthogonal differences, so that nothing depends on which level comes first.
-    differences = weights if contrast.is_signed else 2 * np.linalg.qr(weights.T)[0].T
-    constant, slopes, between_samples = _variance_terms(regression, unchanged.means, centre, differences)
+    constant, slopes = _variance_terms(regression, unchanged.means, centre, differences)
     null_variance = constant + (slopes * centre).sum(axis=1)
+    constant += baseline.variance * part.elasticity**2
+    if model.unrecorded:
+        constant += model.unrecorded[0].variance(part, contrast)
     precision = null_variance[:, None] / (constant[:, None] + slopes @ prior.grid.points.T)
-    # Bartlett's correction for gamma-distributed levels. It matters for a small and very noisy group.
-    precision /= 1 + between_samples[:, None] * contrast.span**2 / 6
 
     def p_value(statistic: np.ndarray) -> np.ndarray:
         return np.minimum((posterior * chi_squared_tail(statistic[:, None] * precision, len(weights))).sum(axis=1), 1)
@@ -105,7 +163,7 @@ def _test_contrast(
     found = {
         "p_value": p_value(2 * (full.fit - null.fit)[:, 0]),
         "df": 2 / np.maximum(spread, 1e-6),
-        "null_se": np.sqrt(null_variance / mean_precision) * contrast.span,
+        "null_se": np.sqrt(null_variance / mean_precision) / part.elasticity,
     }
     found |= dict.fromkeys(("estimate", "se", "low", "high"), np.full(len(reads), np.nan))
     if not contrast.is_signed:
@@ -116,25 +174,25 @@ def _test_contrast(
     se = np.sqrt(full.variance[:, 0] / mean_precision)
     profile = _Profile(reduced, reads, offset, variances, direction, full.fit[:, 0], null.coefficients)
     if intervals:
-        critical = _critical_root(posterior, precision, t_quantile(found["df"]) / np.sqrt(mean_precision))
+        start = t_quantile(np.maximum(found["df"], 2)) / np.sqrt(mean_precision)
+        critical = _critical_root(posterior, precision, start)
         low, high = (profile.limit(estimate, side * critical * se, critical) for side in (-1, 1))
         # The search for a limit stops short of exactness, and must not end on the wrong side of zero for that.
         is_clear = found["p_value"] < 0.05
         found["low"] = np.where(is_clear & (estimate > 0), np.maximum(low, 1e-9), np.minimum(low, 0))
         found["high"] = np.where(is_clear & (estimate < 0), np.minimum(high, -1e-9), np.maximum(high, 0))
     if threshold:
-        beyond = p_value(profile.statistic(np.clip(estimate, -threshold, threshold))[0])
-        found["p_value"] = np.where(np.abs(estimate) <= threshold, 1.0, beyond)
-    return found | {"estimate": estimate, "se": se}
+        least = threshold * part.elasticity
+        beyond = p_value(profile.statistic(np.clip(estimate, -least, least))[0])
+        found["p_value"] = np.where(np.abs(estimate) <= least, 1.0, beyond)
+    changes = {"estimate": estimate, "se": se, "low": found["low"], "high": found["high"]}
+    return found | {name: values / part.elasticity for name, values in changes.items()}
 
 
 def _variance_terms(
     regression: Regression, means: np.ndarray, centre: np.ndarray, differences: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The mean variance of the differences' estimates at these means is `constant + slopes @ variances`.
-
-    The third array is the part of it that the samples' dispersions cause.
-    """
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean variance of the differences' estimates at these means is `constant + slopes @ variances`."""
     means = np.maximum(means, _MISSING)
     fits = regression.fit(means, np.log(means), centre[:, None], differences=differences, tolerance=1.0)
     # An estimate is the sum of the samples' log levels times their influence.
@@ -149,13 +207,13 @@ def _variance_terms(
         [squares @ regression.noise.factor, *((sums**2).sum(axis=2).mean(axis=1) for sums in by_level)]
     )
     constant = fits.variance.mean(axis=1) - (slopes * centre).sum(axis=1)
-    return constant, slopes, (squares * regression.noise.dispersions(centre)).sum(axis=1)
+    return constant, slopes
 
 
 def _added_reads(directions: np.ndarray, groups: np.ndarray, means: np.ndarray) -> np.ndarray:
     """A part of a read for each group, as Firth's penalty adds. Without it, a handful of reads rejects too often.
 
-    A sample gets only a small share of its mean if nothing had changed, so a group with no reads never seems to rise.
+    A sample gets less than its mean if nothing had changed, so a group with no reads never seems to rise.
     """
     members = groups.any(axis=0)
     added = ADDED_READS * ((directions**2 / (directions**2).sum(axis=0)).sum(axis=1) + members / members.sum())
@@ -164,7 +222,7 @@ def _added_reads(directions: np.ndarray, groups: np.ndarray, means: np.ndarray) 
 
 def _critical_root(posterior: np.ndarray, precision: np.ndarray, root: np.ndarray) -> np.ndarray:
     """The root of the likelihood ratio statistic at which the p-value is 0.05, by Newton's method from `root`."""
-    for _ in range(3):
+    for _ in range(4):
         statistic = root[:, None] ** 2 * precision
         tail = (posterior * chi_squared_tail(statistic)).sum(axis=1)
         slope = (posterior * np.sqrt(2 / np.pi * statistic) * np.exp(-statistic / 2)).sum(axis=1)

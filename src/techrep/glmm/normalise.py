@@ -6,10 +6,8 @@ from techrep.glmm.floors import matching_factor, reported_moments
 
 LOG_RATIO_TRIM = 0.3
 ABUNDANCE_TRIM = 0.05
-_ROUNDS = 10
+_ROUNDS = 6
 _MOST_ROWS = 10_000
-# A circRNA's weight falls by a factor of e at this F ratio of the design.
-_RATIO_SCALE = 6.0
 _DISPERSION = 0.1
 
 
@@ -19,40 +17,25 @@ def tmm_sizes(counts: np.ndarray) -> np.ndarray:
     return (columns.sum(axis=0, dtype=float) * tmm_factors(columns)).reshape(counts.shape[1:])
 
 
-def refine_sizes(
-    counts: np.ndarray, sizes: np.ndarray, design: np.ndarray, floors: np.ndarray | None = None
-) -> np.ndarray:
-    """Set each column's size to what explains its total over the circRNAs, weighted towards those that do not change.
+def refine_sizes(counts: np.ndarray, sizes: np.ndarray, floors: np.ndarray | None = None) -> np.ndarray:
+    """Set each column's size to what explains its total over the circRNAs, each weighted by its precision.
 
     TMM sees only circRNAs with a read in both of two columns, so with low counts it overstates shallow libraries.
-    Here zeros count too. The design is a column of ones, then orthogonal columns with a mean square of 1.
+    Here zeros count too. The sizes are right within a group; `baseline` settles what lies between groups.
     """
     counts = counts[np.sort(np.argsort(-counts.sum(axis=(1, 2)), kind="stable")[:_MOST_ROWS])]
-    pooled = counts.sum(axis=2, dtype=float)
     totals = counts.sum(axis=1, dtype=float)
     scale = sizes.sum(axis=0)
-    rates, level = totals / scale, totals.max(axis=1) / len(sizes)
-    n_samples, n_fixed = design.shape
+    rates = totals / scale
+    weights = 1 / (1 + _DISPERSION * totals.max(axis=1) / len(sizes))
+    seen = np.einsum("g,gst->st", weights, counts)
     for _ in range(_ROUNDS):
         by_tool, slope, _ = reported_moments(rates[:, None] * sizes, floors)
         rates *= matching_factor(totals, by_tool.sum(axis=1), slope.sum(axis=1))
         by_tool, slope, _ = reported_moments(rates[:, None] * sizes, floors)
-        expected = by_tool.sum(axis=2)
-        # Pearson residuals would mark down a circRNA for any read in a shallow library, and so bias that library.
-        residuals = (pooled - expected) / np.sqrt(expected.sum(axis=1, keepdims=True))
-        variation = (residuals**2).sum(axis=1)
-        explained = ((residuals @ design[:, 1:]) ** 2).sum(axis=1) / n_samples
-        ratio = explained / (n_fixed - 1) / _at_least_median((variation - explained) / (n_samples - n_fixed))
-        # Nor may a weight follow the circRNA's own variation: that would understate a noisy sample, which is skewed.
-        weights = np.exp(-((ratio / max(np.median(ratio), 1.0) / _RATIO_SCALE) ** 2)) / (1 + _DISPERSION * level)
-        weights = weights / weights.max() + 1e-12
-        seen, due, response = (np.einsum("g,gst->st", weights, values) for values in (counts, by_tool, slope))
+        due, response = (np.einsum("g,gst->st", weights, values) for values in (by_tool, slope))
         sizes = sizes * np.maximum(matching_factor(seen, due, response), 1e-3)
     return sizes * scale / sizes.sum(axis=0)
-
-
-def _at_least_median(values: np.ndarray) -> np.ndarray:
-    return np.maximum(values, np.median(values) + 1e-9)
 
 
 def tmm_factors(counts: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from techrep.glmm.chunks import LEARNING_ROWS, Columns, map_chunks, spread_over
+from techrep.glmm.design import Design
 from techrep.glmm.floors import working_counts
 from techrep.glmm.measurements import Measurements
 
@@ -30,24 +31,44 @@ class ToolCovariance:
     extra: np.ndarray
 
 
-def effective_reads(data: Measurements, design: np.ndarray, threads: int = 1) -> tuple[np.ndarray, np.ndarray]:
-    """circRNAs x samples: the pooled counts, and what they would be with no effect of the sample or the design."""
-    covariance = learn_covariance(data, design)
+@dataclass(frozen=True)
+class Pooled:
+    """circRNAs x samples. The sampling variance of `reads` equals their mean."""
+
+    reads: np.ndarray
+    expected: np.ndarray
+    """That mean without the effects of the design and the sample. Where it is zero the sample is missing."""
+    elasticity: np.ndarray
+    """For each circRNA, how many times as far its log reads move as its true level does. A floor makes it over 1."""
+
+    @classmethod
+    def of_counts(cls, reads: np.ndarray, expected: np.ndarray) -> "Pooled":
+        return cls(reads, expected, np.ones(len(reads)))
+
+    def take(self, rows: np.ndarray) -> "Pooled":
+        return Pooled(self.reads[rows], self.expected[rows], self.elasticity[rows])
+
+
+def effective_reads(data: Measurements, design: Design, threads: int = 1) -> Pooled:
+    """Samples that no contrast compares are pooled apart, so that their levels set no weight of the others."""
+    covariance, compared = learn_covariance(data, design.matrix), design.members.max(axis=0)
 
     def pool(rows: np.ndarray) -> Columns:
-        counts, expected = working_counts(data.take(rows))
-        weights = tool_weights(expected, covariance)
-        return {"reads": (weights * counts).sum(axis=2), "expected": (weights * expected).sum(axis=2)}
+        part = data.take(rows)
+        reads, expected, slope = pooled = np.empty((3, *part.counts.shape[:2]))
+        for samples in [compared] if compared.all() else [compared, ~compared]:
+            working = working_counts(part.of_samples(samples))
+            pooled[:, :, samples] = (tool_weights(working[1], covariance) * np.array(working)).sum(axis=3)
+        return {"reads": reads, "expected": expected, "elasticity": (slope @ compared) / (expected @ compared)}
 
-    pooled = map_chunks(pool, np.arange(len(data.counts)), threads)
-    return pooled["reads"], pooled["expected"]
+    return Pooled(**map_chunks(pool, np.arange(len(data.counts)), threads))
 
 
 def learn_covariance(data: Measurements, design: np.ndarray) -> ToolCovariance:
     """Regress the products of the tools' residuals on their means, over the circRNAs."""
     data = data.take(spread_over(data.base_mean, LEARNING_ROWS))
     n_samples, n_tools = data.sizes.shape
-    counts, expected = working_counts(data)
+    counts, expected, _ = working_counts(data)
     root = np.sqrt(np.maximum(expected, _TINY))
     basis = np.linalg.qr(design * np.sqrt(data.depth.mean(axis=1))[:, None])[0]
     residuals = (counts - expected) / root
@@ -86,20 +107,23 @@ def _fit_trend(predictors: np.ndarray, response: np.ndarray) -> np.ndarray:
     return coefficients
 
 
-def tool_weights(expected: np.ndarray, covariance: ToolCovariance) -> np.ndarray:
-    """circRNAs x samples x tools, as `expected` is: what one read of a tool counts for."""
-    means = expected.mean(axis=1)
+def best_weights(means: np.ndarray, covariance: ToolCovariance) -> np.ndarray:
+    """circRNAs x tools: generalised least squares with no negative weight, by coordinate descent."""
     sampling = covariance.shared * np.minimum(means[:, :, None], means[:, None, :])
     total = sampling + covariance.extra * means[:, :, None] * means[:, None, :]
     own = np.einsum("gtt->gt", total)
     own += _OWN_VARIANCE * np.einsum("gtt->gt", sampling) + (means == 0)
-
-    # Generalised least squares with no negative weight, by coordinate descent.
     weights = np.zeros(means.shape)
     for _ in range(_SWEEPS):
         for t in range(means.shape[1]):
             gain = means[:, t] - np.einsum("gu,gu->g", total[:, t], weights)
             weights[:, t] = np.maximum(weights[:, t] + gain / own[:, t], 0.0)
+    return weights
+
+
+def tool_weights(expected: np.ndarray, covariance: ToolCovariance) -> np.ndarray:
+    """circRNAs x samples x tools, as `expected` is: what one read of a tool counts for."""
+    weights = best_weights(expected.mean(axis=1), covariance)
     variance = np.zeros(expected.shape[:2])
     for t, shared in enumerate(covariance.shared):
         in_common = np.minimum(expected[:, :, t, None], expected)

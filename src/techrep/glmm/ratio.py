@@ -5,19 +5,19 @@ and lose its low ones. So every sample stays, and an unknown host level is predi
 which it is known. Nothing is borrowed from other circRNAs, or between groups: a group with no known level has no test.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from techrep.glmm.baseline import find_baseline, size_factors, sizes_against_totals
 from techrep.glmm.chunks import Columns, map_chunks
 from techrep.glmm.design import Design
-from techrep.glmm.measurements import Measurements
-from techrep.glmm.moderated import moderated_tests
+from techrep.glmm.measurements import MIN_READS, Measurements
+from techrep.glmm.moderated import Centre, fit_model, moderated_tests
 from techrep.glmm.normalise import refine_sizes
-from techrep.glmm.pooling import effective_reads
+from techrep.glmm.pooling import Pooled, effective_reads
 
-# Fewer effective reads cannot give a p-value of 0.05, however they fall between two groups.
-MIN_READS = 6
 _ADDED_READS = 0.5
 _RIDGE = 1e-7
 # A variance this many times that of a complete row comes from the ridge alone.
@@ -50,8 +50,11 @@ class Ratios:
     null_se: np.ndarray
 
 
-def linear_sizes(linear: np.ndarray, design: Design) -> np.ndarray:
-    """Each sample's library size, from linear reads with NaN for unknown."""
+def linear_sizes(linear: np.ndarray, design: Design, totals: np.ndarray | None = None) -> tuple[np.ndarray, bool]:
+    """Each sample's library size, from linear reads with NaN for unknown, and whether no contrast has a rival peak.
+
+    The sizes centre each contrast on the typical host. Totals choose among the peaks, and move none.
+    """
     known = ~np.isnan(linear)
     n_known = known.sum(axis=1) * (np.nansum(linear, axis=1) > 0)
     chosen = n_known >= max(np.sort(n_known)[-_ROWS_FOR_SIZES:][0], 1)
@@ -61,7 +64,17 @@ def linear_sizes(linear: np.ndarray, design: Design) -> np.ndarray:
         levels = linear.sum(axis=1) / (known @ sizes)
         sizes = (linear.sum(axis=0) + _ADDED_READS) / (levels @ known + _ADDED_READS)
     filled = np.where(known, linear, np.outer(levels, sizes))
-    return refine_sizes(filled[:, :, None] + 1e-6, sizes[:, None], design.matrix)[:, 0]
+    sizes = refine_sizes(filled[:, :, None] + 1e-6, sizes[:, None])[:, 0]
+
+    levels, x = np.log((filled + _ADDED_READS) / sizes), design.matrix
+    coefficients = levels @ x / len(x)
+    spread = ((levels - coefficients @ x.T) ** 2).sum(axis=1) / design.residual_df
+    variance, paced = (spread + np.median(spread)) / 2 / len(x), sizes_against_totals(sizes, totals, design)
+    baselines = [
+        find_baseline(coefficients @ c.differences.T, variance * (c.differences[0] ** 2).sum(), c, design, paced, 0.0)
+        for c in design.contrasts
+    ]
+    return sizes * size_factors(baselines, design), all(baseline.rival is None for baseline in baselines)
 
 
 def fit_hosts(linear: np.ndarray, sizes: np.ndarray, design: Design, threads: int) -> HostFit:
@@ -108,9 +121,13 @@ def ratio_tests(
     tested: np.ndarray,
     design: Design,
     threads: int,
-    threshold: float = 0.0,
+    threshold: float,
+    centres: Sequence[Centre],
 ) -> Ratios:
-    """`linear` and its library `sizes` are circRNAs x samples. `tested` says which circRNAs x contrasts are wanted."""
+    """`linear` and its library `sizes` are circRNAs x samples. `tested` says which circRNAs x contrasts are wanted.
+
+    `centres` are those of the abundance test, so that the ratio's change is the circRNA's less the host's.
+    """
     host = fit_hosts(linear, sizes, design, threads)
     found = Ratios(host.change, *np.full((3, *tested.shape), np.nan))
     wanted = tested & host.is_determined
@@ -121,24 +138,31 @@ def ratio_tests(
     exposure = np.nan_to_num(exposure / np.nanmean(exposure, axis=1, keepdims=True), nan=1.0)
     chance = _chance_of_a_test(data, np.isnan(linear), rows, exposure, design)
     exposure = exposure / np.maximum(chance, _LEAST_CHANCE)
-    reads, expected = effective_reads(replace(data.take(rows), exposure=exposure), design.matrix, threads)
+    pooled = effective_reads(replace(data.take(rows), exposure=exposure), design, threads)
+    expected = pooled.expected
 
     # The linear reads are counts too. Their noise, and that of a predicted level, makes each circular read worth less.
     ratio = (expected * is_usable).sum(axis=1, keepdims=True) / (host.reads[rows] * is_usable).sum(
         axis=1, keepdims=True
     )
     worth = is_usable / (1 + ratio * excess + expected * host.dispersion * np.maximum(excess - 1, 0))
-    reads, expected = reads * worth, expected * worth
-    members = np.array([contrast.groups.any(axis=0) for contrast in design.contrasts])
-    wanted = wanted[rows] & (reads @ members.T >= MIN_READS) & ~((chance < _LEAST_CHANCE) @ members.T)
+    pooled, members = replace(pooled, reads=pooled.reads * worth, expected=expected * worth), design.members
+    wanted = wanted[rows] & (pooled.reads @ members.T >= MIN_READS) & ~((chance < _LEAST_CHANCE) @ members.T)
     if (enough := wanted.any(axis=1)).any():
-        tests = moderated_tests(
-            reads[enough], expected[enough], design, threads, "Fitting ratios", threshold, intervals=False
-        )
+        model = fit_model(pooled.take(enough), design, threads)
+        tests = moderated_tests(model, threads, "Fitting ratios", threshold, centres=centres, intervals=False)
         valid = wanted[enough] & np.isfinite(tests.p_value)
         for name in ("estimate", "p_value", "null_se"):
             getattr(found, name)[rows[enough]] = np.where(valid, getattr(tests, name), np.nan)
     return found
+
+
+def host_p_values(linear: np.ndarray, sizes: np.ndarray, design: Design, threads: int) -> np.ndarray:
+    """circRNAs x contrasts: the abundance test of the known linear reads."""
+    reads, sizes = np.nan_to_num(linear), sizes * ~np.isnan(linear)
+    expected = sizes * reads.sum(axis=1, keepdims=True) / sizes.sum(axis=1, keepdims=True)
+    model = fit_model(Pooled.of_counts(reads, expected), design, threads)
+    return moderated_tests(model, threads, intervals=False).p_value
 
 
 def _chance_of_a_test(

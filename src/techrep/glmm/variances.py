@@ -1,4 +1,4 @@
-"""What the circRNAs tell about each other's variances: a prior along the mean, and each sample's noise."""
+"""What the circRNAs tell about each other's variances: one prior for all, and each sample's noise."""
 
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -14,10 +14,11 @@ from techrep.glmm.regression import Regression
 from techrep.glmm.sample_noise import improve_noise
 
 SMALLEST_VARIANCE, LARGEST_VARIANCE = 1e-3, 20.0
+# A circRNA that one person in fifty has needs a dispersion of this size.
+LARGEST_DISPERSION = 200.0
 MAX_GRID_POINTS = 400
 _FITTED_ON_AXIS = (11, 10, 6, 4)
-_KNOTS = 5
-_ROWS_PER_KNOT = 80
+_FEW_ROWS = 80
 _EM_ROUNDS = 100
 _FEWEST_NOISE_ROWS, _NOISE_ROWS = 30, 1000
 _NOISE_ROUNDS, _NOISE_TOLERANCE = 6, 0.1
@@ -36,13 +37,13 @@ class Grid:
     @classmethod
     def of(cls, design: Design) -> "Grid":
         df = np.array([design.residual_df, *map(design.between_df, design.factors)])
-        steps = np.log(LARGEST_VARIANCE / SMALLEST_VARIANCE) / np.minimum(0.6, 1.8 * np.sqrt(2 / df))
+        reach = np.r_[LARGEST_DISPERSION, [LARGEST_VARIANCE] * len(design.factors)] / SMALLEST_VARIANCE
+        steps = np.log(reach) / np.minimum(0.6, 1.8 * np.sqrt(2 / df))
         steps *= min(1.0, (MAX_GRID_POINTS / steps.prod()) ** (1 / len(df)))
         axes = [np.linspace(0, 1, round(count) + 1) for count in steps]
         coarse = np.linspace(0, 1, _FITTED_ON_AXIS[len(df) - 1])
         points, fitted = (
-            SMALLEST_VARIANCE * (LARGEST_VARIANCE / SMALLEST_VARIANCE) ** np.array(list(product(*chosen)))
-            for chosen in (axes, [coarse] * len(df))
+            SMALLEST_VARIANCE * reach ** np.array(list(product(*chosen))) for chosen in (axes, [coarse] * len(df))
         )
         return cls(points, fitted, reduce(np.kron, (_spline(coarse, axis) for axis in axes)))
 
@@ -62,13 +63,11 @@ class Prior:
     regression: Regression
     """With the samples' noise."""
     grid: Grid
-    knots: np.ndarray
-    """Log means."""
     weights: np.ndarray
-    """Knots x grid points."""
+    """Of the grid's points."""
 
-    def posterior(self, likelihood: np.ndarray, expected: np.ndarray) -> np.ndarray:
-        joint = likelihood * (_membership(_level(expected), self.knots) @ self.weights)
+    def posterior(self, likelihood: np.ndarray) -> np.ndarray:
+        joint = likelihood * self.weights
         return joint / joint.sum(axis=1, keepdims=True)
 
     def centre(self, posterior: np.ndarray) -> np.ndarray:
@@ -93,9 +92,9 @@ def grid_likelihood(reads: np.ndarray, expected: np.ndarray, regression: Regress
 
 def learn_variances(
     reads: np.ndarray, expected: np.ndarray, design: Design, threads: int
-) -> tuple[Prior, np.ndarray | None]:
-    """The prior, and every circRNA's likelihood if all were needed for it."""
-    regression, grid, level = Regression.of(design), Grid.of(design), _level(expected)
+) -> tuple[Prior, np.ndarray, np.ndarray]:
+    """The prior, the rows that it was learned from, and their likelihoods."""
+    regression, grid, level = Regression.of(design), Grid.of(design), expected.mean(axis=1)
     abundant = np.sort(np.argsort(-level, kind="stable")[:_NOISE_ROWS])
 
     def learn(rows: np.ndarray) -> tuple[Prior, np.ndarray]:
@@ -104,7 +103,7 @@ def learn_variances(
 
     for _ in range(_NOISE_ROUNDS if len(reads) >= _FEWEST_NOISE_ROWS else 0):
         prior, likelihood = learn(abundant)
-        posterior = prior.posterior(likelihood, expected[abundant] / regression.noise.sampling)
+        posterior = prior.posterior(likelihood)
         # One value would hide how little is known of a dispersion, and so credit each residual to it.
         logs, centre = np.log(grid.points), np.log(prior.centre(posterior))
         sd = np.sqrt(np.maximum(posterior @ logs**2 - centre**2, 0)) * np.eye(1, logs.shape[1])
@@ -117,15 +116,7 @@ def learn_variances(
             break
     learning = spread_over(level, LEARNING_ROWS)
     prior, likelihood = learn(learning)
-    return prior, likelihood if len(learning) == len(reads) else None
-
-
-def _level(expected: np.ndarray) -> np.ndarray:
-    return np.log(expected.mean(axis=1))
-
-
-def _membership(level: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.interp(level, knots, unit) for unit in np.eye(len(knots))])
+    return prior, learning, likelihood
 
 
 def _learn_prior(
@@ -134,11 +125,8 @@ def _learn_prior(
     def weigh(rows: np.ndarray) -> Columns:
         return {"likelihood": grid_likelihood(reads[rows], expected[rows], regression, grid)}
 
-    likelihood, level = map_chunks(weigh, np.arange(len(reads)), threads)["likelihood"], _level(expected)
-    fitted = np.isfinite(likelihood).all(axis=1)
-    n_knots = int(np.clip(fitted.sum() // _ROWS_PER_KNOT, 1, _KNOTS))
-    knots = np.unique(np.quantile(level, np.linspace(0.02, 0.98, n_knots)))
+    likelihood = map_chunks(weigh, np.arange(len(reads)), threads)["likelihood"]
     # Imagined circRNAs, spread over the grid. Among few real ones, each would otherwise be its own prior.
-    imagined = np.full(likelihood.shape[1], max(1, _ROWS_PER_KNOT / len(reads)) / likelihood.shape[1])
-    weights = mixture_weights(likelihood[fitted], _membership(level[fitted], knots), imagined, _EM_ROUNDS)
-    return Prior(regression, grid, knots, weights), likelihood
+    imagined = max(1, _FEW_ROWS / len(reads))
+    weights = mixture_weights(likelihood[np.isfinite(likelihood).all(axis=1)], imagined, _EM_ROUNDS)
+    return Prior(regression, grid, weights), likelihood

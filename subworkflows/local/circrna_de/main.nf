@@ -18,10 +18,18 @@ workflow CIRCRNA_DE {
     TECHREP_GLMMDE(ch_inputs.files, ch_inputs.design, ch_inputs.contrasts)
 
     emit:
+    withheld = TECHREP_GLMMDE.out.results.map { meta, files -> [meta, withheldContrasts(files)] } // channel: [ val(meta), [ contrast: reason ] ]
     results  = TECHREP_GLMMDE.out.results // channel: [ val(meta), [ every file of the result ] ]
     report   = TECHREP_GLMMDE.out.report // channel: [ val(meta), report.html ]
     multiqc  = TECHREP_GLMMDE.out.multiqc // channel: [ val(meta), [ *_mqc.json ] ]
     versions = TECHREP_GLMMDE.out.versions_techrep // channel: [ process, tool, version ]
+}
+
+// A stub's summary is empty.
+def withheldContrasts(files) {
+    def summary = files.find { path -> path.name == 'summary.json' }.getText('UTF-8')
+    def contrasts = summary ? new groovy.json.JsonSlurper().parseText(summary).contrasts : [:]
+    return contrasts.findAll { _name, found -> found.withheld }.collectEntries { name, found -> [name, found.withheld] }
 }
 
 // The files are sorted so that the order in which upstream tasks finished cannot defeat -resume.

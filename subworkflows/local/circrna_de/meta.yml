@@ -15,6 +15,8 @@ input:
   - contrasts:
       description: 'list of strings: COLUMN,LEVEL,REFERENCE'
 output:
+  - withheld:
+      description: 'channel: [ val(meta), [ contrast: reason ] ], with an empty map if every contrast has results'
   - results:
       description: 'channel: [ val(meta), [ every file of the result ] ]'
   - report:

@@ -10,7 +10,7 @@ process REFUSED {
 
     script:
     """
-    echo 'The sheet has a fault in the rows of this data set. See status.tsv.' >&2
+    echo 'This data set could not be analysed in full. See status.tsv.' >&2
     exit 1
     """
 }

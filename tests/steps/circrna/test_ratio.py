@@ -50,7 +50,20 @@ def test_the_ratio_tells_a_circrnas_own_change_from_its_hosts(study):
     )
     assert level.max() / level.min() < 1.15
     tally = study[3].summary["contrasts"]["condition_KO_vs_WT"]
-    assert tally["ratio"]["with_host"] + tally["ratio"]["on_its_own"] == tally["discoveries"]
+    assert sum(tally["ratio"][kind] for kind in ("with_host", "on_its_own", "undetermined")) == tally["discoveries"]
+
+
+def test_a_class_needs_evidence():
+    samples, counts, linear = experiment()
+    # A read or two of the host can show neither that it changed nor that it stayed.
+    linear[TOGETHER] = np.random.default_rng(0).binomial(linear[TOGETHER], 0.005)
+    linear.iloc[:5] = np.nan
+    table = analyse(samples, counts, linear=linear).results
+    assert (table["host_relation"] == "on_its_own").equals(table["ratio_p_adjusted"] <= 0.1)
+    is_discovery = table["p_adjusted"] <= 0.1
+    assert table["host_relation"][is_discovery].notna().all()
+    assert set(table["host_relation"][:5].dropna()) == {"undetermined"}
+    assert (table["host_relation"][TOGETHER & is_discovery] == "undetermined").mean() > 0.6
 
 
 def test_linear_reads_of_a_few_chosen_circrnas_are_not_normalised_by_themselves():
@@ -78,7 +91,7 @@ def test_linear_reads_that_are_known_only_with_circular_ones_cause_no_bias():
 @pytest.mark.parametrize(
     ("design", "contrast", "change"),
     [
-        ("~ pair + condition", "condition,KO,WT", -1),
+        ("~ pair + condition", "condition,KO,WT", -2),
         ("~ tissue * condition + (1|pair)", "condition,KO,WT,tissue=x", -2),
         ("~ tissue * condition", "condition,KO,WT,tissue,x,y", -2),
         ("~ numeric(dose)", "dose", -1),
@@ -86,7 +99,7 @@ def test_linear_reads_that_are_known_only_with_circular_ones_cause_no_bias():
     ],
 )
 def test_every_design_has_a_ratio_test(design, contrast, change):
-    is_changed = np.arange(12) < 3
+    is_changed = np.arange(12) < (6 if design == "~ pair + condition" else 3)
     samples, counts, linear = experiment(per_group=6, is_changed=is_changed)
     samples = samples.assign(pair=list("pqrstu") * 2, tissue=list("xxxyyy") * 2, dose=2.0 * is_changed)
     samples["group"] = samples["condition"] + samples["tissue"]

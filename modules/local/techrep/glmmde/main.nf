@@ -37,6 +37,7 @@ process TECHREP_GLMMDE {
     ${links.join('\n    ')}
     printf '%s\\t%s\\t%s\\n' tool sample path ${fields.join(' ')} > sheet.tsv
 
+    # With status 3 a contrast was withheld. The others' results are whole, and summary.json gives the reason.
     glmm_de.py \\
         --samples ${samples} \\
         ${matrices.join(' ')} \\
@@ -48,7 +49,10 @@ process TECHREP_GLMMDE {
         ${contrasts.collect { contrast -> '--contrast ' + quote.call(contrast) }.join(' ')} \\
         --outdir 'results/${prefix}' \\
         --threads ${task.cpus} \\
-        ${args}
+        ${args} || {
+        status=\$?
+        [ \$status -eq 3 ] || exit \$status
+    }
     """
 
     stub:

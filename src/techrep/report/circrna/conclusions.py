@@ -10,7 +10,7 @@ from techrep.report.charts import Conclusion
 from techrep.report.circrna.groups import Groups
 from techrep.report.words import counted, listed, percent, sentences, some
 from techrep.steps.circrna.cautions import NOTABLE_NOISE, WORRYING_FALSE_POSITIVE_RATE
-from techrep.steps.circrna.ratio import ON_ITS_OWN, WITH_HOST
+from techrep.steps.circrna.ratio import ON_ITS_OWN, UNDETERMINED, WITH_HOST
 
 CAUTIOUS_FALSE_POSITIVE_RATE = 0.025
 CENTRED_WITHIN = 0.25  # log2
@@ -41,9 +41,7 @@ def centre(log2_changes: pd.Series) -> Conclusion:
     figure = f"the median log2 fold change is {log2_changes.median():z.2f}"
     if abs(log2_changes.median()) <= CENTRED_WITHIN:
         return Conclusion(f"The cloud is centred: {figure}.")
-    return Conclusion(
-        f"The cloud is off centre: {figure}. Either most circRNAs moved one way, or the sizes are off.", True
-    )
+    return Conclusion(f"The cloud is off centre: {figure}. Many circRNAs moved one way, or the sizes are off.", True)
 
 
 def hosts(table: pd.DataFrame, fdr: float) -> Conclusion:
@@ -54,6 +52,8 @@ def hosts(table: pd.DataFrame, fdr: float) -> Conclusion:
             f"Of {counted(len(table), 'circRNA')} with linear reads, {with_host.sum():,} changed with the host and "
             f"{on_its_own.sum():,} on their own.",
             by_ratio and f"For {by_ratio:,} of those, only the ratio changed clearly, and not the circRNA's level.",
+            (unclear := (table["host_relation"] == UNDETERMINED).sum())
+            and f"Another {unclear:,} changed, but the reads do not tell whether the host did.",
             (testable := table["ratio_p_value"].count()) < len(table)
             and f"{testable:,} had enough reads of both kinds to test the ratio.",
         )

@@ -17,6 +17,7 @@ from techrep.report.words import counted, percent, sentences
 from techrep.report.write import Content
 from techrep.steps.circrna.cautions import WORRYING_FALSE_POSITIVE_RATE
 from techrep.steps.circrna.result import GlmmResult
+from techrep.steps.circrna.variants.registry import variant_named
 
 DRAWN_CONTRASTS = 6
 _TABLE_DESCRIPTION = (
@@ -67,7 +68,7 @@ def page(result: GlmmResult, drawn: dict[str, Chart]) -> Page:
             counted(len(summary["tools"]["formats"]), "detection tool"),
             f"design {used['design']}",
             *(f"{kind}: {', '.join(names)}" for kind in ("factors", "numeric") if (names := summary["design"][kind])),
-            *(["the paper's model"] if used["variant"] == "paper" else []),
+            *variant_named(used["variant"]).labels,
             f"false discovery rate {100 * used['fdr']:g}%",
         ],
         [*(_changes(result, groups) for groups in every.values()), _calibration(result)],
@@ -99,7 +100,7 @@ def multiqc_sections(result: GlmmResult) -> list[dict[str, Any]]:
         rows[key] = {
             "Samples": len(result.samples),
             "Tested": tally["tested"],
-            "Changed": tally["discoveries"],
+            "Changed": None if tally["withheld"] else tally["discoveries"],
             "Up": tally["up"],
             "Down": tally["down"],
             "FDR": float(result.summary["settings"]["fdr"]),
@@ -124,13 +125,12 @@ def overall_change(found: dict[str, Any]) -> str:
 def against_hosts(tally: dict[str, Any]) -> str:
     """Sentences on the ratio test of one contrast."""
     found = tally["ratio"]
-    unknown = tally["discoveries"] - found["with_host"] - found["on_its_own"]
     return sentences(
         f"The ratio of circular to linear reads changed for {found['discoveries']:,} of {found['tested']:,} tested.",
         tally["discoveries"] > 0
         and f"Of the circRNAs that changed, {found['with_host']:,} did so with their host gene and "
         f"{found['on_its_own']:,} on their own"
-        + (f"; for {unknown:,} the host's change is unknown." if unknown else "."),
+        + (f"; for {found['undetermined']:,} the reads do not tell." if found["undetermined"] else "."),
     )
 
 
@@ -151,11 +151,17 @@ def _headline(result: GlmmResult, contrasts: list[Groups]) -> str:
     changed += f" more than {2**threshold:.3g}-fold" * bool(threshold) + f" relative to {baseline}"
     if len(contrasts) == 1:
         return f"{changed}: {contrasts[0].title}"
-    return f"{changed} in {'at least one' if count else 'any'} of {len(contrasts)} comparisons"
+    withheld = sum(bool(tally["withheld"]) for tally in result.summary["contrasts"].values())
+    given = counted(len(contrasts) - withheld, "comparison")
+    if withheld:
+        return f"{changed} in {given}; {withheld} more withheld"
+    return f"{changed} in {'at least one' if count else 'any'} of {given}"
 
 
 def _changes(result: GlmmResult, groups: Groups) -> Finding:
     tally, fdr = result.summary["contrasts"][groups.name], result.summary["settings"]["fdr"]
+    if tally["withheld"]:
+        return Finding("Withheld", groups.title, ORANGE, f"This comparison has no results: {tally['withheld']}")
     sizes = groups.values is None and ", ".join(f"{mask.sum():,} {name}" for name, mask in groups.members.items())
     sides = zip(conclusions.sides(tally, groups), (RED, BLUE), strict=True) if groups.is_signed else ()
     chips = [[Chip(words, colour)] for words, colour in sides]
@@ -168,6 +174,7 @@ def _changes(result: GlmmResult, groups: Groups) -> Finding:
             f"If the test is calibrated, up to about {100 * fdr:g}% of the changes are false."
             if tally["discoveries"]
             else "Small changes, or changes in rare circRNAs, may still have been missed.",
+            tally["relative_to"] != result.summary["relative_to"] and f"Relative to {tally['relative_to']}.",
             tally["ratio"] and against_hosts(tally),
             tally["overall"] and overall_change(tally["overall"]),
         ),

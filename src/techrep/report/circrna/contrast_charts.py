@@ -23,11 +23,11 @@ from techrep.report.charts import (
 )
 from techrep.report.circrna import conclusions
 from techrep.report.circrna.groups import TABLE_KEY, Groups, listed_rows, normalised_counts
-from techrep.report.colours import BLUE, INK, PALE, RED, style
+from techrep.report.colours import BLUE, GREY, INK, PALE, RED, style
 from techrep.report.layout import stratified_sample
 from techrep.report.naming import name_offsets
 from techrep.report.words import sentences
-from techrep.steps.circrna.ratio import ON_ITS_OWN, WITH_HOST
+from techrep.steps.circrna.ratio import ON_ITS_OWN, UNDETERMINED, WITH_HOST
 from techrep.steps.circrna.result import GlmmResult
 
 BINS = 20
@@ -35,7 +35,11 @@ TOP_HITS = 6
 SHOWN_SAMPLES = 120
 # The contrasts share these, so that their number does not decide the size of the file.
 SHOWN_OF_EACH_KIND, FEWEST_OF_EACH_KIND = 2_000, 400
-RELATIONS = {WITH_HOST: (BLUE, "With its host", "square"), ON_ITS_OWN: (RED, "On its own", "diamond")}
+RELATIONS = {
+    UNDETERMINED: (GREY, "Undetermined", "circle"),
+    WITH_HOST: (BLUE, "With its host", "square"),
+    ON_ITS_OWN: (RED, "On its own", "diamond"),
+}
 # The pixels inside the axes of a scatter plot, on a wide screen and on a phone.
 _PLOT_SIZES = (460, 300), (260, 300)
 _CHANGE = Axis("Fold change (log2)")

@@ -23,7 +23,7 @@ from techrep.report.charts import (
 )
 from techrep.report.circrna import conclusions
 from techrep.report.circrna.groups import Groups, normalised_counts
-from techrep.report.colours import BLUE, BLUES, GREEN, LIGHT_BLUES, ORANGE, PALE, RED, SKY, style
+from techrep.report.colours import BLUE, BLUES, GREEN, GREY, LIGHT_BLUES, ORANGE, PALE, RED, SKY, style
 from techrep.report.words import sentences
 from techrep.steps.circrna.result import GlmmResult
 
@@ -34,6 +34,7 @@ STATUSES = {
     "boundary": ("Tested, a variance is zero", SKY),
     "group_all_zero": ("Tested, no reads in one group", ORANGE),
     "not_converged": ("Did not converge", RED),
+    "withheld": ("Withheld: two readings", GREY),
     "filtered": ("Too few tools or reads", PALE),
 }
 

@@ -21,7 +21,7 @@ from techrep.steps.circrna.result import GlmmResult
 
 COUNT_BYTES = 4_000_000
 _OUTCOMES = {"up": RED, "down": BLUE, "changed": RED, "unchanged": PALE, "untested": "#FFFFFF"}
-_FOLDED = ("gene_id", "ci_low", "ci_high", "p_value", "n_tools", "ratio_log2_fold_change", "remark")
+_FOLDED = ("gene_id", "ci_low", "ci_high", "p_value", "n_tools", "n_samples", "ratio_log2_fold_change", "remark")
 _COLUMNS = {
     "feature": ("circRNA", "text"),
     "gene": ("Host gene", "text"),
@@ -35,6 +35,7 @@ _COLUMNS = {
     "p_value": ("p", "p"),
     "base_mean": ("Mean reads", "tenths"),
     "n_tools": ("Tools", "count"),
+    "n_samples": ("Samples with a read", "count"),
     "host_log2_fold_change": ("Host's change", "fixed"),
     "ratio_log2_fold_change": ("Ratio's change", "fixed"),
     "ratio_p_adjusted": ("Ratio's adjusted p", "p"),

@@ -28,7 +28,8 @@ _MEANINGS = {
     "log2_fold_change_shrunk": "The change, drawn towards zero where there are few reads. Rank by this one.",
     _MEAN: "A group's mean reads, with the tools pooled and library sizes made equal. Not adjusted for other terms.",
     "base_mean": "The mean reads over all samples and the tools that found the circRNA.",
-    "host_relation": "For a discovery: with_host if the host gene explains the change, and on_its_own if not.",
+    "host_relation": "For a discovery: on_its_own if its ratio to the host changed, with_host if the host changed "
+    "alike, and otherwise undetermined.",
     "host_log2_fold_change": "The change in the host gene's linear reads.",
     "ratio_log2_fold_change": "The change in the ratio of circular to linear reads.",
     "ratio_p_value": "The test of the ratio. Empty where too few reads are known.",
@@ -37,6 +38,7 @@ _MEANINGS = {
     "biotype": "The kind of host gene, such as protein_coding.",
     "circ_type": "Where the circRNA's ends lie: exon, intron, antisense or intergenic.",
     "n_tools": "The number of detection tools that found the circRNA.",
+    "n_samples": "The number of compared samples that have a read of the circRNA.",
     "status": "ok; or group_all_zero if a group has no read, in which case the change gives only a direction.",
 }
 
@@ -59,14 +61,17 @@ def write_workbook(result: GlmmResult, path: Path) -> None:
                 for name, text in _MEANINGS.items()
                 if name in shown or name == _MEAN
             ),
-            *(
-                (f"Sheet {name}", f"The tested circRNAs of {groups.title}.")
-                for name, groups in zip(names, every, strict=True)
-            ),
-            ("All changes", f"They are relative to {result.summary['relative_to']}."),
+            *((f"Sheet {name}", _contents(result, groups)) for name, groups in zip(names, every, strict=True)),
         ]
         _add_sheet(book, _GUIDE, pd.DataFrame(guide, columns=["column", "meaning"]))
     path.write_bytes(content.getbuffer())
+
+
+def _contents(result: GlmmResult, groups: Groups) -> str:
+    tally = result.summary["contrasts"][groups.name]
+    if tally["withheld"]:
+        return f"Empty, since {groups.title} is withheld: {tally['withheld']}"
+    return f"The tested circRNAs of {groups.title}. The changes are relative to {tally['relative_to']}."
 
 
 def _contrast_rows(result: GlmmResult, groups: Groups) -> pd.DataFrame:

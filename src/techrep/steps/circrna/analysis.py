@@ -15,20 +15,23 @@ from threadpoolctl import threadpool_limits
 
 from techrep.errors import InputError, option
 from techrep.glmm.agreement import distinct_tools, rank_correlations, tool_overlap
+from techrep.glmm.baseline import size_factors
 from techrep.glmm.inference import LOG2, Tests
 from techrep.glmm.measurements import Measurements
 from techrep.runtime.provenance import versions
 from techrep.runtime.resources import available_threads, require_memory
-from techrep.steps.circrna.baseline import Baseline, Totals, find_totals, settle_baseline
+from techrep.steps.circrna.baseline import find_totals, references
 from techrep.steps.circrna.cautions import run_warnings, sample_warnings
 from techrep.steps.circrna.experiment import Experiment, Table, load_experiment
 from techrep.steps.circrna.inputs import Sources, checksum, find_sources
 from techrep.steps.circrna.junctions import load_junctions
 from techrep.steps.circrna.linear import host_tables, with_linear_tables, with_typical_sources
-from techrep.steps.circrna.model import calibration_table, found_by, has_enough_reads, measure, merge_tools, run_tests
-from techrep.steps.circrna.ratio import choose_linear, host_relation, ratio_tables, tally_ratios
+from techrep.steps.circrna.model import calibration_table, found_by, measure, merge_tools
+from techrep.steps.circrna.ratio import choose_linear, ratio_tables, tally_ratios
 from techrep.steps.circrna.result import STATUSES, GlmmResult, contrast_table
 from techrep.steps.circrna.settings import GlmmSettings, HostInputs
+from techrep.steps.circrna.unrecorded import describe_factor, factor_warning
+from techrep.steps.circrna.variants.registry import Task, variant_named, with_defaults
 
 HOST_COLUMNS = ["gene", "gene_id", "biotype", "circ_type"]
 _BYTES_PER_RESULT = 500
@@ -55,7 +58,7 @@ class Study:
 def plan_study(
     samples: Table, counts: Mapping[str, Table], sheet: Table | None, settings: GlmmSettings, host: HostInputs
 ) -> Study:
-    settings = settings.resolved()
+    settings = with_defaults(settings)
     experiment = load_experiment(samples, settings.design, settings.contrasts, settings.library_size)
     if settings.lfc_threshold and (unsigned := [c.name for c in experiment.design.contrasts if not c.is_signed]):
         raise InputError(f"{option('lfc_threshold')} needs a fold change, and {unsigned[0]} tests for any difference.")
@@ -74,7 +77,7 @@ def plan_study(
 
 
 def _analyse(study: Study, threads: int) -> GlmmResult:
-    settings = study.settings
+    settings, variant = study.settings, variant_named(study.settings.variant)
     read = load_junctions(study.experiment, study.sources, settings, study.host.gtf)
     experiment, combined, hosts, given = read.experiment, read.combined, read.hosts, list(read.formats)
     design, samples = experiment.design, experiment.samples.index
@@ -83,7 +86,7 @@ def _analyse(study: Study, threads: int) -> GlmmResult:
 
     overlap = tool_overlap(combined.counts, given)
     alike = distinct_tools(overlap, given)
-    groups = alike if settings.variant == "default" else [[at] for at in range(len(given))]
+    groups = alike if variant.models_tools else [[at] for at in range(len(given))]
     tools = ["+".join(given[at] for at in group) for group in groups]
     counts = merge_tools(combined.counts, groups)
     kept, data = measure(counts, combined.features, tools, experiment, settings)
@@ -91,44 +94,68 @@ def _analyse(study: Study, threads: int) -> GlmmResult:
         combined, study.host, hosts.iloc[kept], list(samples), study.sources.nf_core, settings.round
     )
     totals = find_totals(experiment, settings, with_typical_sources(combined, kept), kept)
-    baseline = settle_baseline(data, design, totals, settings)
-    data = baseline.data
-    tested = has_enough_reads(data, design, settings.min_reads or 1)
+    tested = data.has_reads(design.members, settings.min_reads or 1)
     fitted = np.flatnonzero(tested.any(axis=1))
     if not len(fitted):
         raise InputError(f"No circRNA has {settings.min_reads} reads in one tool, so there is nothing to test.")
+    task = Task(
+        data=data,
+        rows=fitted,
+        design=design,
+        effects=experiment.effects,
+        settings=settings,
+        threads=threads,
+        totals=totals.values if totals else None,
+        label="Fitting",
+    )
+    tests, baselines, unrecorded = variant.test(task)
+    reference = references(baselines, data, design, totals, settings)
+    if all(each.withheld for each in reference):
+        raise InputError(" ".join(f"{c.name}: {r.withheld}" for c, r in zip(design.contrasts, reference, strict=True)))
     model_data, tested = data.take(fitted), tested[fitted]
-    tests = run_tests(model_data, design, experiment.effects, settings, threads, "Fitting")
-    linear, ratios = None, []
-    if combined.linear:
-        sizes = _host_sizes(baseline, totals, settings)
-        linear = choose_linear(combined.linear_reads(kept[fitted]), list(combined.linear), data, design, sizes)
-        ratios = ratio_tables(model_data, linear, tested, design, threads, settings.lfc_threshold)
+    if baselines:
+        data = data.resized(size_factors(baselines, design))
 
-    features = _feature_table(combined.features, counts)
-    parts = []
-    for at, contrast in enumerate(design.contrasts):
-        empty = model_data.has_empty_group(contrast.groups)
-        table = contrast_table(tests, at, is_tested=tested[:, at], has_empty_group=empty, is_signed=contrast.is_signed)
-        table.index = kept[fitted]
-        part = (
-            features.assign(contrast=contrast.name).join(table).fillna({"status": "filtered"}).join(hosts[HOST_COLUMNS])
-        )
-        if ratios:
-            part = part.join(ratios[at].set_axis(table.index))
-            part["host_relation"] = host_relation(part, settings.fdr)
-        parts.append(part)
+    tables = [
+        contrast_table(
+            tests,
+            at,
+            variant,
+            is_tested=tested[:, at],
+            has_empty_group=model_data.has_empty_group(contrast.groups),
+            is_signed=contrast.is_signed,
+            is_withheld=bool(reference[at].withheld),
+        ).set_axis(kept[fitted])
+        for at, contrast in enumerate(design.contrasts)
+    ]
+    linear, ratios = None, [table[[]] for table in tables]
+    if combined.linear:
+        reads, centres = combined.linear_reads(kept[fitted]), [baseline.centre for baseline in baselines]
+        linear = choose_linear(reads, list(combined.linear), data, design, totals, settings)
+        ratios = ratio_tables(model_data, linear, tables, centres, design, settings, threads)
+    features, has_read = _feature_table(combined.features, counts), sum(counts) > 0
+    parts = [
+        features.assign(contrast=contrast.name)
+        .join(tables[at])
+        .join(hosts[HOST_COLUMNS])
+        .join(ratios[at])
+        .fillna({"status": "filtered"})
+        .assign(n_samples=has_read @ design.members[at].astype(int))
+        for at, contrast in enumerate(design.contrasts)
+    ]
     results = _with_gaps(pd.concat(parts, ignore_index=True))
     calibration = None
     if settings.check_calibration:
         calibration = calibration_table(model_data, tested, experiment, settings, threads)
 
     copies = [[given[at] for at in group] for group in alike if len(group) > 1]
+    factors = [describe_factor(factor, experiment) for factor in unrecorded]
     warnings = [
         *combined.notes,
         *sample_warnings(experiment, tests.sample_noise),
-        *baseline.warnings,
+        *(each.warning for each in reference if each.warning),
         *run_warnings(results, calibration, copies, len(kept), settings),
+        *map(factor_warning, factors),
     ]
     noise = None if tests.sample_noise is None else dict(zip(samples, tests.sample_noise.tolist(), strict=True))
     floors = {} if data.floors is None else dict(zip(tools, data.floors.tolist(), strict=True))
@@ -138,12 +165,14 @@ def _analyse(study: Study, threads: int) -> GlmmResult:
         "design": _describe_design(experiment),
         "circrnas": {"total": len(features), "kept": len(kept), "tested": len(fitted)},
         "contrasts": {
-            c.name: _tally(part, settings.fdr, c.is_signed) | {"overall": baseline.overall.get(c.name)}
-            for c, part in zip(design.contrasts, parts, strict=True)
+            c.name: _tally(part, settings.fdr, c.is_signed)
+            | {"relative_to": each.relative_to, "overall": each.overall, "withheld": each.withheld}
+            for c, part, each in zip(design.contrasts, parts, reference, strict=True)
         },
         "linear_sources": {} if linear is None else dict(Counter(filter(None, linear.source))),
-        "relative_to": baseline.relative_to,
+        "relative_to": " or ".join(dict.fromkeys(each.relative_to for each in reference)),
         "sample_noise": noise,
+        "unrecorded_factors": factors,
         "calibration": None if calibration is None else calibration.to_dict("records"),
         "warnings": warnings,
     }
@@ -174,13 +203,6 @@ def _with_gaps(table: pd.DataFrame) -> pd.DataFrame:
     """With NaN for unknown text, as pandas would read the table's file."""
     texts = table.filter([*HOST_COLUMNS, "host_relation"])
     return table.assign(**{name: text.where(text != "") if text.any() else np.nan for name, text in texts.items()})
-
-
-def _host_sizes(baseline: Baseline, totals: Totals | None, settings: GlmmSettings) -> np.ndarray | None:
-    """The hosts' changes must be relative to what the circRNAs' are. None stands for the typical host."""
-    if settings.normalization == "none":
-        return np.ones(len(baseline.data.sizes))
-    return totals.values if totals and baseline.relative_to.endswith(totals.name) else None
 
 
 def _feature_table(features: np.ndarray, counts: Sequence[sparse.csr_array]) -> pd.DataFrame:
@@ -227,6 +249,7 @@ def _describe_design(experiment: Experiment) -> dict[str, Any]:
         "factors": [name for name in experiment.formula.variables if not is_numeric[name]],
         "numeric": [name for name in experiment.formula.variables if is_numeric[name]],
         "random": list(experiment.formula.random),
+        "made_random": list(experiment.made_random),
         "residual_df": experiment.design.residual_df,
     }
 

@@ -1,17 +1,20 @@
 """What the fold changes are relative to, and how all circRNAs together changed against the sequencing depth."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
-from techrep.errors import InputError, option
-from techrep.glmm.baseline import Reading, change_shares, readings
-from techrep.glmm.design import Contrast, Design
-from techrep.glmm.inference import LOG2, Tests
+from techrep.errors import option
+from techrep.glmm.baseline import Baseline, against_totals
+from techrep.glmm.design import Design
+from techrep.glmm.inference import LOG2
 from techrep.glmm.measurements import Measurements
 from techrep.glmm.moderated import moderated_tests
+from techrep.glmm.ratio import linear_sizes
 from techrep.io.circrna.combine import Combined
 from techrep.io.fields import is_number
 from techrep.io.tables import to_numbers
@@ -35,13 +38,15 @@ class Totals:
 
 
 @dataclass(frozen=True)
-class Baseline:
-    data: Measurements
-    """With the library sizes settled."""
+class Reference:
+    """What one contrast's results say about its baseline."""
+
     relative_to: str
-    overall: dict[str, dict[str, Any]]
-    """For each contrast, the change in all backsplice reads against the totals. Empty if there are none."""
-    warnings: list[str]
+    overall: dict[str, Any] | None
+    """The change in all backsplice reads against the totals, if there are any."""
+    withheld: str | None
+    """Why the contrast has no results."""
+    warning: str | None
 
 
 def find_totals(experiment: Experiment, settings: GlmmSettings, combined: Combined, kept: np.ndarray) -> Totals | None:
@@ -57,79 +62,61 @@ def find_totals(experiment: Experiment, settings: GlmmSettings, combined: Combin
         column = experiment.samples[name]
         if column.map(is_number).all() and (values := to_numbers(column, "The sample table")).min() > floors[name]:
             return Totals(name, values)
-    linear = combined.linear_reads(kept).transpose(0, 2, 1).reshape(-1, len(experiment.samples))
-    if len(known := linear[(linear > 0).all(axis=1)]) >= _MIN_LINEAR_ROWS:
-        return Totals("linear reads", np.exp(np.log(known).mean(axis=0)))
-    return None
+    sources = combined.linear_reads(kept).transpose(2, 0, 1)
+    complete = (sources > 0).all(axis=2).sum(axis=1)
+    if complete.max(initial=0) < _MIN_LINEAR_ROWS:
+        return None
+    sizes, is_settled = linear_sizes(sources[complete.argmax()], experiment.design)
+    return Totals("linear reads", sizes) if is_settled else None
 
 
-def settle_baseline(data: Measurements, design: Design, totals: Totals | None, settings: GlmmSettings) -> Baseline:
-    """Move estimated library sizes onto the circRNAs that stayed put, and refuse to guess which those are."""
-    relative_to = str(settings.library_size or "the typical circRNA")
-    if settings.normalization == "none":
-        relative_to = "the raw reads"
-    warnings = []
-    if settings.normalization == "tmm-refined":
-        shifts, differences = [], []
-        for contrast in design.contrasts:
-            for difference in contrast.weights * contrast.span:
-                reading, is_by_totals = _reading(data, design, contrast, difference, totals)
-                is_shifted = reading.is_one_way and abs(reading.change) > _LEAST_SHIFT
-                shifts.append(reading.change if is_shifted else 0.0)
-                differences.append(difference)
-                if totals and is_by_totals:
-                    relative_to = f"the circRNAs that kept pace with {totals.name}"
-                    warnings.append(
-                        f"{contrast.name}: about {max(reading.below, reading.above):.0%} of the circRNAs moved one "
-                        f"way. Fold changes are relative to {relative_to}."
-                    )
-        if any(shifts):
-            coefficients = np.linalg.lstsq(np.array(differences), np.array(shifts), rcond=1e-9)[0]
-            data = replace(data, sizes=data.sizes * np.exp(design.matrix @ coefficients)[:, None])
+def references(
+    baselines: Sequence[Baseline], data: Measurements, design: Design, totals: Totals | None, settings: GlmmSettings
+) -> list[Reference]:
+    """One for each contrast. Without `baselines`, the library sizes were taken as they are."""
+    usual = "the raw reads" if settings.normalization == "none" else settings.library_size or "the typical circRNA"
     overall = {} if totals is None else _overall_changes(data, design, totals)
-    if not warnings and not settings.library_size:
-        warnings = [
-            f"{name}: all backsplice reads together changed {2 ** found['log2_fold_change']:.2g}-fold against "
-            f"{found['relative_to']} (p = {found['p_value']:.1g}). Fold changes are relative to {relative_to}, and "
-            "leave that out. To include it, take the library sizes from the sample table."
-            for name, found in overall.items()
-            if found["p_value"] < 0.05 and abs(found["log2_fold_change"] or 0) > _NOTABLE_LOG2_CHANGE
-        ]
-    return Baseline(data, relative_to, overall, list(dict.fromkeys(warnings)))
+    found = []
+    for contrast, baseline in zip_longest(design.contrasts, baselines):
+        relative_to, together, withheld, warning = usual, overall.get(contrast.name), None, None
+        if baseline and baseline.rival:
+            withheld = _two_readings(baseline.rival)
+            warning = f"{contrast.name} is withheld: {withheld}"
+        elif baseline and totals and abs(baseline.moved) > _LEAST_SHIFT:
+            relative_to = f"the circRNAs that kept pace with {totals.name}"
+            by = f" {np.exp(baseline.moved):.2g}-fold" if contrast.is_signed else ""
+            warning = (
+                f"{contrast.name}: against {totals.name}, the typical circRNA itself changed{by}. Fold changes include "
+                f"that, and are relative to {relative_to}."
+            )
+        elif together and not settings.library_size and _is_notable(together):
+            warning = (
+                f"{contrast.name}: all backsplice reads together changed {2 ** together['log2_fold_change']:.2g}-fold "
+                f"against {together['relative_to']} (p = {together['p_value']:.1g}). Fold changes are relative to "
+                f"{relative_to}, and leave that out. To include it, take the library sizes from the sample table."
+            )
+        found.append(Reference(relative_to=relative_to, overall=together, withheld=withheld, warning=warning))
+    return found
 
 
-def _reading(
-    data: Measurements, design: Design, contrast: Contrast, difference: np.ndarray, totals: Totals | None
-) -> tuple[Reading, bool]:
-    """Which circRNAs stayed put, and whether it took the totals to tell."""
-    if (shares := change_shares(data, design.matrix, difference, contrast.groups)) is None:
-        return Reading(0.0, 1.0, 0.0, 0.0), False
-    left = from_counts = readings(shares)
-    if totals is not None:
-        alone = replace(design, contrasts=(Contrast(contrast.name, difference[None], contrast.groups),))
-        typical = _against_totals(data.sizes.mean(axis=1), alone, totals)
-        left = readings(shares, (-typical.high[0, 0], -typical.low[0, 0]))
-    if len(left) > 1:
-        lower, higher = sorted(left[:2], key=lambda reading: reading.change)
-        raise InputError(
-            f"{contrast.name}: the counts allow two readings. Either about {higher.below:.0%} of the circRNAs fell "
-            f"{np.exp(higher.change - lower.change):.1f}-fold, or about {lower.above:.0%} rose as much"
-            + ("" if totals is None else f", and {totals.name} does not settle which")
-            + f". Give {option('library_size')} with a column of the sample table that holds each sample's mapped "
-            f"reads. To assume instead that most circRNAs did not change, give {option('normalization', 'tmm')}."
-        )
-    return left[0], left != from_counts
+def _is_notable(overall: dict[str, Any]) -> bool:
+    return bool(overall["p_value"] < 0.05 and abs(overall["log2_fold_change"] or 0) > _NOTABLE_LOG2_CHANGE)
 
 
-def _against_totals(reads: np.ndarray, design: Design, totals: Totals) -> Tests:
-    return moderated_tests(reads[None], (totals.values * reads.sum() / totals.values.sum())[None], design, 1)
+def _two_readings(distance: float) -> str:
+    return (
+        f"the counts allow two readings. The circRNAs form two large sets whose changes are {np.exp(abs(distance)):.1f}"
+        "-fold apart, so either one set fell or the other rose. Add each sample's mapped reads to the sample table, "
+        f"as the column mapped_reads or as one that {option('library_size')} names. To assume instead that most "
+        f"circRNAs did not change, give {option('normalization', 'tmm')}."
+    )
 
 
 def _overall_changes(data: Measurements, design: Design, totals: Totals) -> dict[str, dict[str, Any]]:
     by_tool = data.counts.sum(axis=0, dtype=float)
     # A tool with a floor, or with no read in some sample, would not follow the depth.
     faults = 2 * (by_tool == 0).any(axis=0) + (data.floors is not None and data.floors > 1)
-    tests = _against_totals(by_tool[:, faults == faults.min()].mean(axis=1), design, totals)
+    tests = moderated_tests(against_totals(by_tool[:, faults == faults.min()].mean(axis=1), totals.values, design), 1)
     changes = {"log2_fold_change": tests.estimate, "ci_low": tests.low, "ci_high": tests.high}
     return {
         contrast.name: {"relative_to": totals.name, "p_value": float(tests.p_value[0, at])}

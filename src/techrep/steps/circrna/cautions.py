@@ -6,6 +6,7 @@ import pandas as pd
 from techrep.errors import first_few
 from techrep.steps.circrna.experiment import Experiment
 from techrep.steps.circrna.settings import GlmmSettings
+from techrep.steps.circrna.variants.registry import variant_named
 
 FEW_CIRCRNAS = 100
 WORRYING_FALSE_POSITIVE_RATE = 0.08
@@ -15,14 +16,18 @@ NOTABLE_NOISE = 1.8
 def sample_warnings(experiment: Experiment, noise: np.ndarray | None) -> list[str]:
     """Name every sample that counts for less than the user may think."""
     design, samples = experiment.design, experiment.samples.index
-    notes = []
-    compared = np.any([contrast.groups.any(axis=0) for contrast in design.contrasts], axis=0)
+    notes = [
+        f"The compared groups differ only between the levels of {term}, so it was fitted as (1|{term}), and those "
+        "levels are the replicates."
+        for term in experiment.made_random
+    ]
+    compared = design.members.any(axis=0)
     if not compared.all():
         names = dict.fromkeys(part[0] for c in experiment.comparisons for part in (*c.differences, *c.within))
         levels = experiment.variables.loc[~compared, list(names)].astype(str).agg("/".join, axis=1)
         notes.append(
             f"No contrast compares the samples with {'/'.join(names)} {first_few(levels.unique())}: "
-            f"{first_few(levels.index, 10)}. They only help to fit the model."
+            f"{first_few(levels.index, 10)}. They help only to estimate the variances."
         )
     is_fitted_exactly = (design.matrix**2).sum(axis=1) > len(samples) - 1e-6
     influence = np.vstack([contrast.weights * contrast.span for contrast in design.contrasts]) @ design.matrix.T
@@ -47,18 +52,17 @@ def run_warnings(
     n_kept: int,
     settings: GlmmSettings,
 ) -> list[str]:
-    is_paper = settings.variant == "paper"
-    outcome = "The paper's variant counts each of them." if is_paper else "They count as one tool."
+    variant = variant_named(settings.variant)
+    outcome = "They count as one tool." if variant.models_tools else "This variant counts each of them."
     notes = [f"The counts of {first_few(group)} are near-identical. {outcome}" for group in copies]
-    if is_paper:
-        notes.append("The paper's variant gives too many small p-values on real data. The calibration check shows it.")
+    notes += variant.cautions
     if n_kept < FEW_CIRCRNAS and settings.normalization not in (None, "none"):
         notes.append(f"Only {n_kept} circRNAs set the library sizes. Mapped reads would be safer.")
     if failed := int((results["status"] == "not_converged").sum()):
         notes.append(f"{failed:,} tests did not converge and have no p-value.")
     if calibration is not None:
         rates = calibration[calibration["expression"] == "all"].set_index("contrast")["p_below_0.05"]
-        for name in results["contrast"].unique():
+        for name in results.loc[results["p_value"].notna(), "contrast"].unique():
             if name not in rates:
                 notes.append(f"{name} was not checked: it has no other labelling, or too few circRNAs with reads.")
             elif rates[name] > WORRYING_FALSE_POSITIVE_RATE:

@@ -12,6 +12,7 @@ import pandas as pd
 from techrep.errors import InputError, first_few
 from techrep.glmm.design import Comparison, Design, build_design
 from techrep.glmm.formula import Formula, parse_formula
+from techrep.glmm.nesting import between_subjects
 from techrep.io.fields import is_number, plain_text
 from techrep.io.names import free_name
 from techrep.io.tables import find_column, read_table, to_numbers
@@ -38,6 +39,8 @@ class Experiment:
     comparisons: tuple[Comparison, ...]
     design: Design
     library_sizes: np.ndarray | None
+    made_random: tuple[str, ...]
+    """The fixed terms of the user's formula that are subjects within the compared groups."""
 
 
 def as_text_table(table: Table, required: Sequence[str], description: str) -> tuple[pd.DataFrame, object]:
@@ -94,11 +97,19 @@ def load_experiment(samples: Table, design: str, contrasts: Sequence[str], libra
                 f"A contrast names levels of {name!r}, which is numeric. Write factor({name}) in the design, or give "
                 "the column alone as the contrast, for its slope."
             )
-    for name, parts in random.items():
+    as_written, formula = formula, between_subjects(variables, formula, comparisons)
+    for name, parts in formula.random.items():
         variables[name] = variables[list(parts)].astype(str).agg("\t".join, axis=1)
     sizes = _library_sizes(table[find_column(table, library_size, source)], source) if library_size else None
     return Experiment(
-        table, variables, formula, effects, comparisons, build_design(variables, formula, comparisons), sizes
+        samples=table,
+        variables=variables,
+        formula=formula,
+        effects=effects,
+        comparisons=comparisons,
+        design=build_design(variables, formula, comparisons),
+        library_sizes=sizes,
+        made_random=tuple(name for name in formula.random if name not in as_written.random),
     )
 
 

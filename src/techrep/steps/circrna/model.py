@@ -10,19 +10,15 @@ from scipy import sparse
 
 from techrep.errors import InputError, first_few, option
 from techrep.glmm.chunks import spread_over
-from techrep.glmm.design import Design
-from techrep.glmm.discoveries import adjusted_p_values
 from techrep.glmm.floors import find_floors
-from techrep.glmm.inference import LOG2, Tests
 from techrep.glmm.measurements import Measurements
-from techrep.glmm.moderated import moderated_tests
 from techrep.glmm.normalise import refine_sizes, tmm_sizes
 from techrep.glmm.permutations import permuted_designs
-from techrep.glmm.pooling import effective_reads
 from techrep.runtime.progress import track
 from techrep.runtime.resources import require_memory
 from techrep.steps.circrna.experiment import Experiment
 from techrep.steps.circrna.settings import GlmmSettings
+from techrep.steps.circrna.variants.registry import Task, variant_named
 
 CALIBRATION_ROWS = 5000
 CALIBRATION_MIN_MEAN = 1.0
@@ -77,7 +73,7 @@ def measure(
     if (unmeasured := ~cube.any(axis=(0, 2))).any():
         names = first_few(experiment.samples.index[unmeasured])
         raise InputError(f"No circRNA that is kept has a read in the samples {names}. Leave them out.")
-    floors = find_floors(cube) if settings.variant == "default" else None
+    floors = find_floors(cube) if variant_named(settings.variant).models_tools else None
     # Where a tool found nothing it did not measure the sample: a vanishing size gives those zeros no weight.
     filled = np.where(empty, cube.max(axis=1, keepdims=True), cube) if empty.any() else cube
     return kept, Measurements(cube, _sizes(filled, floors, experiment, settings) * np.where(empty, 1e-9, 1), floors)
@@ -89,46 +85,14 @@ def _sizes(cube: np.ndarray, floors: np.ndarray | None, experiment: Experiment, 
     if settings.normalization == "none":
         return np.ones(cube.shape[1:])
     sizes = tmm_sizes(cube)
-    return sizes if settings.normalization == "tmm" else refine_sizes(cube, sizes, experiment.design.matrix, floors)
-
-
-def has_enough_reads(data: Measurements, design: Design, min_reads: int) -> np.ndarray:
-    """circRNAs x contrasts: whether some tool has that many reads in the compared groups together."""
-    members = [contrast.groups.any(axis=0).reshape(-1, 1) for contrast in design.contrasts]
-    return np.column_stack([data.counts.sum(axis=1, where=mask).max(axis=1) >= min_reads for mask in members])
-
-
-def run_tests(
-    data: Measurements, design: Design, effects: Sequence[str], settings: GlmmSettings, threads: int, label: str = ""
-) -> Tests:
-    if settings.variant == "default":
-        reads, expected = effective_reads(data, design.matrix, threads)
-        tests = moderated_tests(reads, expected, design, threads, label, settings.lfc_threshold * LOG2)
-        tool_effects, tool_variance = data.tool_effects()
-        return replace(
-            tests,
-            variances={"tool": tool_variance} | tests.variances,
-            tool_effects=tool_effects,
-            tool_effect_se=np.full(tool_effects.shape, np.nan),
-        )
-    from techrep.glmm.paper import paper_tests
-
-    return paper_tests(
-        data,
-        design,
-        threads,
-        label,
-        effects=effects or ("tool",),
-        missing_is_zero=settings.missing == "zero",
-        wald=settings.test == "wald",
-    )
+    return sizes if settings.normalization == "tmm" else refine_sizes(cube, sizes, floors)
 
 
 def calibration_table(
     data: Measurements, tested: np.ndarray, experiment: Experiment, settings: GlmmSettings, threads: int
 ) -> pd.DataFrame:
     """How often the model rejects when the labels are shuffled, among circRNAs with a mean of at least 1."""
-    rows, settings = [], replace(settings, lfc_threshold=0.0)
+    rows, settings, variant = [], replace(settings, lfc_threshold=0.0), variant_named(settings.variant)
     for at, comparison in enumerate(experiment.comparisons):
         candidates = np.flatnonzero(tested[:, at])
         part = data.take(candidates[spread_over(data.base_mean[candidates], CALIBRATION_ROWS)])
@@ -139,10 +103,14 @@ def calibration_table(
         )
         if not designs or len(counted) < 3:
             continue
+        every = np.arange(len(part.counts))
+        task = Task(
+            data=part, rows=every, design=designs[0], effects=experiment.effects, settings=settings, threads=threads
+        )
         shuffles = track(designs, total=len(designs), description=f"Permuting {comparison.name}")
-        runs = [run_tests(part, design, experiment.effects, settings, threads) for design in shuffles]
+        runs = [variant.test(replace(task, design=design)).tests for design in shuffles]
         p_values = np.array([run.p_value[:, 0] for run in runs])
-        adjusted = [adjusted_p_values(run.p_value[:, 0], run.null_se[:, 0], run.estimate[:, 0]) for run in runs]
+        adjusted = [variant.adjust(run.p_value[:, 0], run.null_se[:, 0], run.estimate[:, 0]) for run in runs]
         discovered = np.array(adjusted) <= settings.fdr
         thirds = np.array_split(counted[np.argsort(part.base_mean[counted], kind="stable")], 3)
         for name, chosen in zip(("all", "low", "middle", "high"), (counted, *thirds), strict=True):

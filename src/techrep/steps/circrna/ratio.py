@@ -7,14 +7,18 @@ import numpy as np
 import pandas as pd
 
 from techrep.glmm.design import Design
-from techrep.glmm.discoveries import adjusted_p_values
+from techrep.glmm.discoveries import adjusted_p_values, benjamini_hochberg
 from techrep.glmm.inference import LOG2
 from techrep.glmm.measurements import Measurements
-from techrep.glmm.ratio import linear_sizes, ratio_tests
+from techrep.glmm.moderated import Centre
+from techrep.glmm.ratio import host_p_values, linear_sizes, ratio_tests
+from techrep.steps.circrna.baseline import Totals
 from techrep.steps.circrna.linear import PREFERENCE, is_typical
+from techrep.steps.circrna.result import TESTED_STATUSES
+from techrep.steps.circrna.settings import GlmmSettings
 
 COLUMNS = ["host_log2_fold_change", "ratio_log2_fold_change", "ratio_p_value", "ratio_p_adjusted"]
-WITH_HOST, ON_ITS_OWN = "with_host", "on_its_own"
+WITH_HOST, ON_ITS_OWN, UNDETERMINED = "with_host", "on_its_own", "undetermined"
 
 
 @dataclass(frozen=True)
@@ -33,51 +37,72 @@ class Linear:
 
 
 def choose_linear(
-    reads: np.ndarray, names: Sequence[str], data: Measurements, design: Design, sizes: np.ndarray | None
+    reads: np.ndarray,
+    names: Sequence[str],
+    data: Measurements,
+    design: Design,
+    totals: Totals | None,
+    settings: GlmmSettings,
 ) -> Linear:
     """For each circRNA, the preferred source with the most known samples. `reads` is circRNAs x samples x sources.
 
-    The sources count the same reads, so one is enough. Without `sizes`, each is normalised by itself, unless its
-    circRNAs are not typical: it then takes the circRNAs' library sizes.
+    The sources count the same reads, so one is enough. Each is normalised by itself, unless the user gave the library
+    sizes or its circRNAs are not typical: it then takes the circRNAs' library sizes.
     """
     has_reads = np.nansum(reads, axis=1) > 0
     merit = (~np.isnan(reads)).mean(axis=1) + [2 * PREFERENCE.get(name, 0) for name in names]
     best = np.where(has_reads.any(axis=1), np.where(has_reads, merit, -np.inf).argmax(axis=1), -1)
     by_source = np.ones((len(names), reads.shape[1]))
     for at in np.unique(best[best >= 0]):
-        if sizes is not None:
-            by_source[at] = sizes
-        elif is_typical(has_reads[:, at].sum(), len(reads)):
-            by_source[at] = linear_sizes(reads[:, :, at], design)
+        if (
+            settings.library_size
+            or settings.normalization == "none"
+            or not is_typical(has_reads[:, at].sum(), len(reads))
+        ):
+            by_source[at] = data.sample_depth
         else:
-            by_source[at] = data.depth.mean(axis=1, where=data.counts.any(axis=0))
+            by_source[at] = linear_sizes(reads[:, :, at], design, totals.values if totals else None)[0]
     return Linear(reads[np.arange(len(reads)), :, best], by_source[best], np.array([*names, ""], dtype=object)[best])
 
 
 def ratio_tables(
-    data: Measurements, linear: Linear, tested: np.ndarray, design: Design, threads: int, threshold: float
+    data: Measurements,
+    linear: Linear,
+    abundance: Sequence[pd.DataFrame],
+    centres: Sequence[Centre],
+    design: Design,
+    settings: GlmmSettings,
+    threads: int,
 ) -> list[pd.DataFrame]:
-    """COLUMNS for each contrast, with the rows of `data`. `tested` is circRNAs x contrasts; `threshold` is in log2."""
-    tables = [pd.DataFrame(np.nan, range(len(tested)), COLUMNS) for _ in design.contrasts]
+    """COLUMNS and `host_relation` for each contrast. Its table of `abundance` has the rows of `data`."""
+    tested = np.column_stack([table["status"].isin(TESTED_STATUSES) for table in abundance])
+    changed = np.column_stack([table["p_adjusted"] <= settings.fdr for table in abundance])
+    tables, host_p = [pd.DataFrame(np.nan, table.index, COLUMNS) for table in abundance], np.full(tested.shape, np.nan)
     if len(rows := np.flatnonzero(linear.source != "")):
-        reads, sizes = linear.reads[rows], linear.sizes[rows]
-        found = ratio_tests(data.take(rows), reads, sizes, tested[rows], design, threads, threshold * LOG2)
+        reads, sizes, threshold = linear.reads[rows], linear.sizes[rows], settings.lfc_threshold * LOG2
+        found = ratio_tests(data.take(rows), reads, sizes, tested[rows], design, threads, threshold, centres)
         for at, table in enumerate(tables):
             host = np.where(tested[rows, at], found.host_change[:, at], np.nan)
             estimate, p_value = found.estimate[:, at], found.p_value[:, at]
             adjusted = adjusted_p_values(p_value, found.null_se[:, at], estimate)
             table.iloc[rows] = np.column_stack([host / LOG2, estimate / LOG2, p_value, adjusted])
-    return tables
+        if len(rows := rows[changed[rows].any(axis=1)]):
+            host_p[rows] = host_p_values(linear.reads[rows], linear.sizes[rows], design, threads)
+    return [
+        table.assign(host_relation=_host_relation(table.join(own), host_p[:, at], settings.fdr))
+        for at, (table, own) in enumerate(zip(tables, abundance, strict=True))
+    ]
 
 
-def host_relation(table: pd.DataFrame, fdr: float) -> np.ndarray:
-    """Class each discovery of either test. A weak ratio test is no evidence that the host explains a change."""
+def _host_relation(table: pd.DataFrame, host_p: np.ndarray, fdr: float) -> np.ndarray:
+    """Class each discovery of either test. Each class but `undetermined` rests on a significant test."""
+    changed = table["p_adjusted"] <= fdr
+    host_changed = benjamini_hochberg(np.where(changed, host_p, np.nan)) <= fdr
     # A test of any difference has no fold changes to compare, and so has only its p-value.
     share = table["host_log2_fold_change"] / table["log2_fold_change"]
-    explained = np.where(share.notna(), share >= 0.5, table["ratio_p_value"] >= 0.05)
-    changed = (table["p_adjusted"] <= fdr) & (share.notna() | table["ratio_p_value"].notna())
-    kinds = [table["ratio_p_adjusted"] <= fdr, changed & explained, changed]
-    return np.select(kinds, [ON_ITS_OWN, WITH_HOST, ON_ITS_OWN], "").astype(object)
+    is_alike = np.where(share.notna(), share >= 0.5, table["ratio_p_value"] >= 0.05)
+    kinds = [table["ratio_p_adjusted"] <= fdr, host_changed & is_alike, changed]
+    return np.select(kinds, [ON_ITS_OWN, WITH_HOST, UNDETERMINED], "").astype(object)
 
 
 def tally_ratios(table: pd.DataFrame, fdr: float) -> dict[str, int]:
@@ -86,5 +111,5 @@ def tally_ratios(table: pd.DataFrame, fdr: float) -> dict[str, int]:
     return {
         "tested": int(table["ratio_p_value"].count()),
         "discoveries": int((table["ratio_p_adjusted"] <= fdr).sum()),
-        **{name: int((relations == name).sum()) for name in (WITH_HOST, ON_ITS_OWN)},
+        **{name: int((relations == name).sum()) for name in (WITH_HOST, ON_ITS_OWN, UNDETERMINED)},
     }

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from techrep.glmm.discoveries import adjusted_p_values
 from techrep.glmm.inference import LOG2, Tests, shrink, t_quantile
 from techrep.io.output import write_json
 from techrep.io.result_folder import SUMMARY_FILE
 from techrep.io.tables import write_table
+from techrep.steps.circrna.variants.registry import Variant
 
-STATUSES = ("ok", "filtered", "boundary", "group_all_zero", "not_converged")
+TESTED_STATUSES = ("ok", "boundary", "group_all_zero", "not_converged")
+STATUSES = (*TESTED_STATUSES, "filtered", "withheld")
 _TABLES = ("results", "offsets", "overlap", "correlations", "variances", "tool_effects", "calibration")
 _NORMALIZED_FILE = "normalized_counts.tsv"
 FILE_NAMES = (*(f"{name}.tsv" for name in _TABLES), _NORMALIZED_FILE, SUMMARY_FILE)
@@ -27,11 +28,11 @@ class GlmmResult:
     """One row for each contrast and circRNA: feature, contrast, base_mean, n_tools, log2_fold_change, se, p_value,
     p_adjusted, status, ci_low, ci_high, log2_fold_change_shrunk, shrunk_low, shrunk_high, df, gene, gene_id, biotype,
     circ_type. With linear reads also host_log2_fold_change, ratio_log2_fold_change, ratio_p_value, ratio_p_adjusted and
-    host_relation."""
+    host_relation. The last column is n_samples."""
     summary: dict[str, Any]
     """summary.json: settings, seed, versions, inputs (checksums), samples, tools, design, circrnas, contrasts (by name:
-    tested, discoveries, up, down, ratio, status, overall), linear_sources, relative_to, sample_noise, calibration,
-    warnings."""
+    tested, discoveries, up, down, ratio, status, relative_to, overall, withheld), linear_sources, relative_to,
+    sample_noise, unrecorded_factors, calibration, warnings."""
     samples: pd.DataFrame
     """The sample table as text, indexed by sample, in the order of `counts`."""
     tools: list[str]
@@ -75,15 +76,22 @@ def write_results(result: GlmmResult, folder: Path) -> None:
 
 
 def contrast_table(
-    tests: Tests, at: int, *, is_tested: np.ndarray, has_empty_group: np.ndarray, is_signed: bool = True
+    tests: Tests,
+    at: int,
+    variant: Variant,
+    *,
+    is_tested: np.ndarray,
+    has_empty_group: np.ndarray,
+    is_signed: bool,
+    is_withheld: bool,
 ) -> pd.DataFrame:
     """The statistics and status of one contrast, for the circRNAs that were fitted."""
     estimate, se, df = tests.estimate[:, at] / LOG2, tests.se[:, at] / LOG2, tests.df[:, at]
     p_value, low, high = tests.p_value[:, at], tests.low[:, at] / LOG2, tests.high[:, at] / LOG2
     failed = ~np.isfinite(p_value + (estimate + se + low + high if is_signed else 0))
-    valid = is_tested & ~failed
+    valid = is_tested & ~failed & (not is_withheld)
     # A maximum likelihood estimate is infinite when a group has no reads, and its standard error says nothing.
-    shrinkable = valid & is_signed & ~(has_empty_group & (tests.log_likelihood is not None))
+    shrinkable = valid & is_signed & (~has_empty_group | variant.estimates_empty_groups)
     shrunk = np.full(len(valid), np.nan)
     shrunk[shrinkable] = shrink(estimate[shrinkable], (se * t_quantile(df) / t_quantile(np.inf))[shrinkable])
     table = pd.DataFrame(
@@ -91,7 +99,7 @@ def contrast_table(
             "log2_fold_change": estimate,
             "se": se,
             "p_value": p_value,
-            "p_adjusted": adjusted_p_values(np.where(valid, p_value, np.nan), tests.null_se[:, at], estimate),
+            "p_adjusted": variant.adjust(np.where(valid, p_value, np.nan), tests.null_se[:, at], estimate),
             "ci_low": low,
             "ci_high": high,
             "log2_fold_change_shrunk": shrunk,
@@ -103,6 +111,7 @@ def contrast_table(
     table[~valid] = np.nan
     if not is_signed:
         table[["log2_fold_change", "se", "ci_low", "ci_high"]] = np.nan
-    causes = [~is_tested, failed, has_empty_group, tests.boundary]
-    table.insert(4, "status", np.select(causes, ["filtered", "not_converged", "group_all_zero", "boundary"], "ok"))
+    causes = [~is_tested, is_tested & is_withheld, failed, has_empty_group, tests.boundary]
+    statuses = ["filtered", "withheld", "not_converged", "group_all_zero", "boundary"]
+    table.insert(4, "status", np.select(causes, statuses, "ok"))
     return table

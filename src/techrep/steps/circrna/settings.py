@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import MISSING, dataclass, replace
+from dataclasses import MISSING, dataclass
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,8 @@ from techrep.io.cells.options import STRANDS
 from techrep.runtime.options import Options, declare
 from techrep.steps.settings import Seeded
 
-# With under six reads, no split between two equal groups reaches an exact two-sided p-value of 0.05.
-_DEFAULTS = {
-    "default": {"normalization": "tmm-refined", "missing": "skip", "min_reads": 6},
-    "paper": {"normalization": "tmm", "missing": "zero", "min_reads": 1},
-}
+VARIANTS = ("default", "paper")
+REFINED = "tmm-refined"
 
 
 def by_tool(items: Iterable[str], name: str, form: str) -> dict[str, str]:
@@ -66,7 +63,7 @@ class GlmmSettings(Seeded):
     variant: str = declare(
         "default",
         "The calibrated model, or the published one, which gives too many small p-values.",
-        choices=tuple(_DEFAULTS),
+        choices=VARIANTS,
     )
     lfc_threshold: float = declare(0.0, "Test for a change beyond this log2 fold change, up or down.", high=30)
     min_tools: int | None = declare(None, "Test circRNAs that this many tools found; by default 2.", low=1)
@@ -76,7 +73,7 @@ class GlmmSettings(Seeded):
     normalization: str | None = declare(
         None,
         "How library sizes are estimated; by default tmm-refined, or tmm in the paper's variant.",
-        choices=("tmm-refined", "tmm", "none"),
+        choices=(REFINED, "tmm", "none"),
     )
     library_size: str | None = declare(
         None, "Take the library sizes from this column of the sample table.", metavar="COLUMN"
@@ -99,21 +96,6 @@ class GlmmSettings(Seeded):
     check_calibration: bool = declare(False, "Measure the false positive rate with shuffled labels.")
     permutations: int = declare(20, "The number of those shuffles.", low=1, high=1_000)
     name: str | None = declare(None, "What MultiQC calls this study.")
-
-    def resolved(self) -> "GlmmSettings":
-        """With the variant's defaults filled in."""
-        if self.library_size and self.normalization:
-            raise InputError(f"Give {option('library_size')} or {option('normalization')}, not both.")
-        if self.variant == "default" and (self.test == "wald" or self.missing == "zero"):
-            raise InputError(
-                f"{option('test', 'wald')} and {option('missing', 'zero')} need {option('variant', 'paper')}."
-            )
-        if self.variant == "paper" and self.lfc_threshold:
-            raise InputError(f"{option('lfc_threshold')} needs {option('variant', 'default')}.")
-        defaults: dict = {name: value for name, value in _DEFAULTS[self.variant].items() if getattr(self, name) is None}
-        if self.library_size:
-            del defaults["normalization"]
-        return replace(self, **defaults)
 
 
 @dataclass(frozen=True, kw_only=True)

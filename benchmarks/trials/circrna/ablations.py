@@ -1,0 +1,27 @@
+"""For each rule of the default model, the replacements that switch it off."""
+
+import numpy as np
+
+GLMM, STEPS = "techrep.glmm.", "techrep.steps.circrna."
+
+ABLATIONS = {
+    "refined-sizes": {STEPS + "model.refine_sizes": lambda counts, sizes, floors: sizes},
+    "floors": {STEPS + "model.find_floors": lambda counts: None},
+    "tool-weights": {GLMM + "pooling.best_weights": lambda means, covariance: 1.0 * (means > 0)},
+    "own-variance": {GLMM + "pooling._OWN_VARIANCE": 1e-6},
+    "outlier-clip": {GLMM + "pooling._OUTLIER": np.inf},
+    "large-dispersions": {GLMM + "variances.LARGEST_DISPERSION": 20.0},
+    "sample-noise": {GLMM + "variances._NOISE_ROUNDS": 0},
+    "added-reads": {GLMM + "moderated.ADDED_READS": 0.0},
+    "unrecorded": {GLMM + "unrecorded._HIDDEN": 0.0},
+    "centring": {STEPS + "variants.default.find_baselines": lambda model, sizes, totals: []},
+    "broad-hills": {GLMM + "baseline._OF_BREADTH": 0.0},
+    "totals": {STEPS + "analysis.find_totals": lambda *given: None},
+    "between-subjects": {STEPS + "experiment.between_subjects": lambda table, formula, comparisons: formula},
+    "precision-weights": {GLMM + "discoveries._precision_weights": np.ones_like},
+    "direction-weights": {GLMM + "discoveries._direction_weights": lambda is_promising, estimate: 1.0},
+    "null-share": {GLMM + "discoveries._LEAST_NULL_SHARE": 1.0},
+    "ratio-selection": {
+        GLMM + "ratio._chance_of_a_test": lambda data, unknown, rows, exposure, design: 1.0 + 0 * exposure
+    },
+}

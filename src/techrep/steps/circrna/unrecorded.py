@@ -1,0 +1,62 @@
+"""What the summary and the warnings say of a factor that the design lacks."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from techrep.errors import first_few
+from techrep.glmm.unrecorded import Factor
+from techrep.io.fields import is_number
+from techrep.io.tables import to_numbers
+from techrep.steps.circrna.experiment import Experiment
+
+_GROUPS_BY_CHANCE, _COLUMN_BY_CHANCE = 0.05, 0.01
+
+
+def describe_factor(factor: Factor, experiment: Experiment) -> dict[str, Any]:
+    """For the summary: the compared samples' scores, and the column outside the design that they follow, if any."""
+    design, compared = experiment.design, experiment.design.members.any(axis=0)
+    scores = pd.Series(factor.residual + design.matrix @ factor.coefficients, experiment.samples.index)[compared]
+    scores, chances = (scores - scores.mean()) / scores.std(), {}
+    others = experiment.samples[compared].drop(columns=list(experiment.variables), errors="ignore")
+    for name, column in others.items():
+        is_quantity = column.map(is_number).all() and column.nunique() > 2
+        if not is_quantity and column.nunique() > len(column) / 2:
+            continue  # names or paths
+        coded = to_numbers(column, name)[:, None] if is_quantity else pd.get_dummies(column).to_numpy(float)
+        chances[name] = _chance_of_fit(factor.residual[compared], design.matrix[compared], coded)
+    best = min(chances, key=chances.__getitem__, default=None)
+    return {
+        "share": factor.share,
+        "follows": [contrast.name for contrast in design.contrasts if factor.chance(contrast) < _GROUPS_BY_CHANCE],
+        "column": best if best and chances[best] * len(chances) < _COLUMN_BY_CHANCE else None,
+        "scores": scores.to_dict(),
+    }
+
+
+def _chance_of_fit(residual: np.ndarray, known: np.ndarray, added: np.ndarray) -> float:
+    """The F test of the added columns."""
+    both = np.column_stack([known, added / (np.abs(added).max() or 1)])
+    fitted, _, rank, _ = np.linalg.lstsq(both, residual, rcond=1e-9)
+    gained, left = rank - np.linalg.matrix_rank(known), len(residual) - rank
+    unexplained = np.sum((residual - both @ fitted) ** 2) / np.sum(residual**2)
+    return float(special.betainc(left / 2, gained / 2, min(unexplained, 1))) if gained > 0 and left > 0 else 1.0
+
+
+def factor_warning(factor: dict[str, Any]) -> str:
+    order = sorted(factor["scores"], key=factor["scores"].get)
+    said = (
+        f"The samples share a factor that the design lacks, with {factor['share']:.0%} of the unexplained variance. "
+        f"{first_few(order[:2])} lie at one end, and {first_few(order[:-3:-1])} at the other."
+    )
+    if factor["column"]:
+        said += f" It follows the column {factor['column']!r}: consider adding that to the design."
+    if not factor["follows"]:
+        return f"{said} The compared groups differ in it no more than chance would have it."
+    return (
+        f"{said} It also differs between the groups of {first_few(factor['follows'])}, which can widen the intervals "
+        "of the circRNAs that follow it. Unless that is the groups' own effect, there may still be more false "
+        "discoveries than stated."
+    )
