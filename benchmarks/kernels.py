@@ -105,7 +105,7 @@ def graph():
         "share found",
         lambda found: (found[:, :, None] == exact[:, None]).any(axis=2).mean(),
     )
-    edges = leiden._edges(exact.astype(np.int32))
+    edges = leiden.jaccard_edges(exact.astype(np.int32))
     cells, weights = leiden._as_igraph(len(points), *edges)
     compare(
         "Leiden through groups",

@@ -97,7 +97,7 @@ workflow TECHREP {
             done: options.counts_only
             return [meta, counts]
             check: job.analysis == 'check'
-            return [meta, counts, job.cells ?: [], job.labels]
+            return [meta, counts, job.cells ?: [], job.labels ?: '']
             robustness: true
             return [meta, counts, job.spikes ?: [], job.cells ?: [], job.noise_from ?: []]
         }

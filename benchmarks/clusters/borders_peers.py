@@ -17,8 +17,8 @@ import pandas as pd
 from anndata import AnnData
 from scipy.io import mmwrite
 
-from benchmarks.clusters.borders_inputs import embedded, genes_of, judge, leiden_labels
-from benchmarks.clusters.common import CACHE
+from benchmarks.clusters.borders_inputs import embedded, judge, leiden_labels
+from benchmarks.clusters.common import CACHE, genes_of
 from benchmarks.measuring import show
 from techrep.generate import generate_cells
 from techrep.steps.clusters.dataset import content_checksum

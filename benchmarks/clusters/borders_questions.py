@@ -1,6 +1,6 @@
-"""Are the answers beside the verdicts right: swap rates, batches, doublets and the forecast for deeper sequencing?
+"""Are the answers beside the verdicts right: swap rates, doublets and the forecast for deeper sequencing?
 
-python -m benchmarks.clusters.borders_questions [swaps] [batches] [doublets] [forecast]
+python -m benchmarks.clusters.borders_questions [swaps] [doublets] [forecast]
 """
 
 import itertools
@@ -16,10 +16,12 @@ from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import normalize
 
-from benchmarks.clusters.borders import TYPES, tally
-from benchmarks.clusters.borders_inputs import embedded, from_counts, genes_of, judge, leiden_labels, thinned
+from benchmarks.clusters.borders_inputs import embedded, from_counts, judge, leiden_labels, thinned
+from benchmarks.clusters.common import genes_of
 from benchmarks.measuring import named_parts, show
+from benchmarks.trials.clusters.real import SETS
 
+TYPES = {each.name: each.column for each in SETS if each.column and not each.reporting}
 PARENTS = {
     "pbmc3k": ["B", "Naive CD4 T", "CD14+ Mono", "NK"],
     "hashing_4lines": ["HEK", "K562", "KG1", "THP1"],
@@ -63,17 +65,6 @@ def swaps() -> None:
     show("swap_rate beside split halves; within: a quarter, or 0.02", table.reset_index())
 
 
-def batches() -> None:
-    adata, rows = genes_of("kang_stim2k"), {}
-    for name, integrate in {"Harmony": adata.obs["stim"], "No integration": None}.items():
-        labels = leiden_labels(embedded(adata, integrate=integrate), 1)[0]
-        for given, batch in {"with batches": adata.obs["stim"], "without": None}.items():
-            found = judge(adata, labels, batch)
-            follows = found.clusters["follows"].str.contains("batch").sum()
-            rows[f"{name}, {given}"] = tally(found) | {"clusters that follow a batch": follows}
-    show("kang_stim2k, Leiden at resolution 1", rows)
-
-
 def doublets() -> None:
     rng, rows = np.random.default_rng(0), {}
     for name, parents in PARENTS.items():
@@ -114,5 +105,5 @@ def forecast() -> None:
 
 
 if __name__ == "__main__":
-    for part in named_parts(swaps, batches, doublets, forecast):
+    for part in named_parts(swaps, doublets, forecast):
         part()

@@ -15,7 +15,7 @@ import techrep
 from benchmarks.measuring import DATA
 from techrep.generate import generate_cells
 from techrep.io.cells.annotations import annotate_cells
-from techrep.io.cells.spikes import read_spike_amounts
+from techrep.io.cells.spikes import find_spikes, read_spike_amounts
 from techrep.noise.negative_binomial import BATCH, draw_counts
 from techrep.noise.randomness import new_key, random_bits
 
@@ -31,6 +31,15 @@ def real(name: str) -> AnnData:
     adata = techrep.read_counts(CELLS / name / "counts.tsv.gz")
     adata.obs = annotate_cells(adata.obs, CELLS / name / "cells.tsv")
     return adata
+
+
+def genes_of(name: str) -> AnnData:
+    """A real set without its spike-ins."""
+    if not (path := CACHE / f"genes_{name}.h5ad").exists():
+        adata = real(name)
+        CACHE.mkdir(exist_ok=True)
+        adata[:, ~find_spikes(adata.var)[0]].copy().write_h5ad(path)
+    return anndata.read_h5ad(path)
 
 
 def amounts(name: str) -> dict:

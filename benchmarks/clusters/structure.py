@@ -12,7 +12,7 @@ import techrep
 from benchmarks.clusters.alternatives import METHODS, evaluate
 from benchmarks.clusters.common import real
 from benchmarks.measuring import named_parts, show
-from techrep.consensus.verdicts import mixing
+from techrep.consensus.mixing import mixing_of
 from techrep.generate import generate_cells
 from techrep.steps.clusters.aggregate import Robustness
 
@@ -24,7 +24,7 @@ KNOWN = (MIXES, "mixology_celseq2_3cl", "mixology_dropseq_3cl", "zeisel2015", "p
 
 
 def first_split_mixing(result: Robustness) -> float:
-    return mixing(result.best.table.between(result.cuts["k2"].to_numpy(np.int64) - 1))[0, 1]
+    return mixing_of(result.best.table.between(result.cuts["k2"].to_numpy(np.int64) - 1))[0, 1]
 
 
 def show_single_populations(title: str, found: dict[str, list[Robustness]]) -> None:

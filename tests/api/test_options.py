@@ -38,7 +38,7 @@ def test_each_option_of_a_command_is_a_documented_keyword_with_the_same_default(
     for one in (options[keyword] for keyword in keywords.keys() & options.keys()):
         default = keywords[one.name].default
         assert keywords[one.name].annotation is not inspect.Parameter.empty
-        if one.default is MISSING or (name, one.name) == ("check", "labels"):
+        if one.default is MISSING:
             assert default is inspect.Parameter.empty
         else:
             assert one.checked(default, one.name) == one.checked(one.default, one.name), one.name

@@ -2,16 +2,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from techrep.steps.clusters.borders import judge_labels
+from techrep.steps.clusters.judge import Judge
 
 
 @pytest.fixture(scope="session")
 def judge():
     """judge(adata, labels, batches): the judgement, on one thread."""
 
-    def run(adata, labels, batches=None, **options):
-        batches = None if batches is None else pd.Categorical(batches)
-        return judge_labels(adata, pd.Categorical(labels), batches=batches, **{"threads": 1} | options)
+    def run(adata, labels, batches=None, model=None, threads=1):
+        batches = None if batches is None else pd.Series(np.asarray(batches), adata.obs_names)
+        return Judge(adata, model, batches, threads)(pd.Series(pd.Categorical(labels), adata.obs_names))
 
     return run
 

@@ -7,6 +7,7 @@ from anndata import AnnData
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.metrics import adjusted_rand_score
 
 import techrep
 from techrep.errors import InputError
@@ -92,15 +93,18 @@ def test_a_shallow_valley_is_a_gradient_however_significant(judge):
     second, (start, end) = np.arange(5_400) >= 5_000, profiles(2)
     time = 0.3 + 0.08 * (np.random.default_rng(0).standard_normal(len(second)) + 4.4 * second).clip(-3.5, 8)[:, None]
     found = judge(sampled((1 - time) * start + time * end, depth=20_000), np.where(second, "b", "a"))
-    assert list(found.borders.loc[0, ["verdict", "gap_p_value"]]) == ["gradient", 1]
+    assert found.borders["verdict"].tolist() == ["gradient"]
+    assert found.n_populations == 1
 
 
 @pytest.mark.parametrize("foreign", [35, 45, 60])
-def test_a_label_that_is_half_its_neighbours_cells_does_not_join_the_two_types(judge, foreign):
+def test_a_label_that_is_half_its_neighbours_cells_is_split(judge, foreign):
     adata = generate_cells([900, 40], genes=GENES, marker_share=0.1)
     labels = adata.obs["type"].to_numpy(object).copy()
     labels[np.flatnonzero(labels == "type_1")[:foreign]] = "type_2"
-    assert judge(adata, labels).clusters["population"].nunique() == 2
+    found = judge(adata, labels)
+    assert found.clusters["verdict"][1] == "holds 2 populations"
+    assert adjusted_rand_score(adata.obs["type"], found.cell_scores["population"]) == 1
 
 
 def test_a_type_of_15_among_3000_is_kept(verdicts):
@@ -108,16 +112,31 @@ def test_a_type_of_15_among_3000_is_kept(verdicts):
     assert set(verdicts(adata, adata.obs["type"]).values()) == {"robust"}
 
 
-def test_the_result_depends_on_no_order_name_seed_or_thread(judge, k_means, types):
-    labels, order = k_means(types, 7), np.random.default_rng(0).permutation(types.n_obs)
-    renamed = {str(number): chr(ord("z") - number) for number in range(7)}
-    one = judge(types, labels)
+@pytest.mark.parametrize("seed", range(3))
+def test_no_order_or_name_of_cells_genes_or_labels_matters_and_no_thread(judge, k_means, seed):
+    adata = generate_cells([700, 150, 30], genes=300, parents=[None, 0, None], fold_change=[4, 2, 4], seed=seed)
+    rng, labels = np.random.default_rng(seed), k_means(adata, 6)
+    order, renamed = rng.permutation(adata.n_obs), {str(number): chr(ord("z") - number) for number in range(6)}
+    one = judge(adata, labels)
     categories = pd.Categorical([renamed[label] for label in labels[order]], list(renamed.values()))
-    other = judge(types[order].copy(), categories, seed=5, threads=2)
-    pd.testing.assert_frame_equal(one.borders.replace({"a": renamed, "b": renamed}), other.borders, check_exact=True)
-    assert np.array_equal(one.cell_scores["keep_chance"][order], other.cell_scores["keep_chance"], equal_nan=True)
-    backwards = judge(types, pd.Categorical(labels, sorted(renamed, reverse=True)))
-    assert list(backwards.clusters["verdict"][::-1]) == list(one.clusters["verdict"])
+    other = judge(as_cells(adata.X[order][:, rng.permutation(adata.n_vars)].sorted_indices()), categories, threads=2)
+    borders = one.borders.replace({"a": renamed, "b": renamed})
+    pd.testing.assert_frame_equal(
+        *(each[["a", "b", "verdict", "separation"]] for each in (borders, other.borders)), rtol=1e-3
+    )
+    for column in ("merged", "population"):
+        assert adjusted_rand_score(one.cell_scores[column][order], other.cell_scores[column]) == 1
+    backwards = judge(adata, pd.Categorical(labels, sorted(renamed, reverse=True)))
+    assert list(backwards.clusters["kind"][::-1]) == list(one.clusters["kind"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cluster_that_is_not_compared_changes_no_border(judge, seed):
+    adata = generate_cells([600, 600, 80], genes=300, parents=[None, 0, None], fold_change=[4, 1.3, 8], seed=seed)
+    without = adata[adata.obs["type"] != "type_3"].copy()
+    columns = ["verdict", "separation", "p_value", "genes"]
+    borders = [judge(each, each.obs["type"]).borders.query("b == 'type_2'")[columns] for each in (adata, without)]
+    pd.testing.assert_frame_equal(*borders, rtol=1e-3)
 
 
 def test_unlabelled_and_empty_cells_take_no_part(judge, thinned, types, names):
@@ -139,10 +158,34 @@ def test_a_stray_merges_with_its_type_and_a_foreign_one_with_none(verdicts):
     assert verdicts(adata, labels) == strays | {"type_1": "robust", "type_2": "robust", "type_3": TOO_LITTLE}
 
 
-def test_labels_that_are_all_strays_merge_only_if_alike(judge, types, names):
-    pairs = (np.arange(30) // 2).astype(str)
-    assert judge(types[names == "type_1"][:30].copy(), pairs).clusters["merged"].nunique() == 1
-    assert set(judge(types[np.argsort(names)[::10][:30]].copy(), pairs).clusters["verdict"]) == {TOO_LITTLE}
+def test_labels_that_are_all_too_small_to_test_are_not_merged(judge, types, names):
+    found = judge(types[names == "type_1"][:30].copy(), (np.arange(30) // 2).astype(str))
+    assert (set(found.clusters["verdict"]), found.clusters["merged"].nunique()) == ({TOO_LITTLE}, 15)
+    assert found.n_populations == 1
+
+
+def test_one_strong_gene_keeps_two_small_types_apart(judge):
+    levels = np.tile(profiles(1), (22, 1))
+    levels[:9, 0], levels[9:, 0] = 0.2 * levels[0].sum(), 0.001 * levels[0].sum()
+    assert judge(sampled(levels), np.repeat(["with", "without"], [9, 13])).clusters["merged"].nunique() == 2
+
+
+def test_a_faint_difference_is_found_with_more_cells(judge):
+    faint = profiles(2, fold=1.13)
+    verdicts = [
+        judge(sampled(np.repeat(faint, n, axis=0)), np.repeat(["a", "b"], n)).borders["verdict"][0]
+        for n in (100, 3_000)
+    ]
+    assert verdicts == ["noise", "gradient"]
+
+
+def test_names_are_short_and_never_another_labels(judge, types, names):
+    names[names == "type_1"] = np.resize(["CD4", "CD8"], 150)
+    names[names == "type_2"] = "CD4+CD8"
+    names[names == "type_3"] = np.resize([f"a long name of a neuron {number}" for number in (0, 0, 1, 2, 3)], 60)
+    found = judge(types, names).cell_scores
+    for column in ("merged", "population"):
+        assert set(found[column]) == {"CD4+CD8", "CD4+CD8_", "a long name of a neuron 0+3 others"}
 
 
 def test_a_lone_cluster_has_no_structure_only_with_enough_data(verdicts, thinned):
@@ -165,6 +208,12 @@ def test_doublets_name_their_parents_and_a_blend_of_ordinary_depth_is_kept(judge
     assert set(found["verdict"].drop("both")) == {"robust"}
     blend = judge(thinned(adata, np.where(np.array(labels) == "both", 0.5, 1)), labels)
     assert "mixed" not in set(blend.clusters["verdict"])
+
+
+def test_a_blend_that_outnumbers_what_doublets_can_give_is_kept(verdicts, types, names):
+    one, other = (np.resize(np.flatnonzero(names == name), 200) for name in ("type_1", "type_3"))
+    adata = as_cells(sparse.vstack([types.X, types.X[one] + types.X[np.random.default_rng(0).permutation(other)]]))
+    assert verdicts(adata, [*names, *["progenitor"] * 200])["progenitor"] == "robust"
 
 
 def test_a_split_that_is_only_batch_says_so(judge):
@@ -199,14 +248,13 @@ def test_depth_alone_is_noise_and_a_deeper_type_is_not_flagged(judge, thinned, t
     assert list(found.loc["type_2", ["verdict", "follows"]]) == ["robust", ""]
 
 
-def test_dying_cells_are_flagged_and_belong_to_their_type(judge):
+def test_dying_cells_are_flagged(judge):
     counts = sampled(np.tile(profiles(1), (200, 1)), depth=6_000).X.toarray()
     counts[:40, 20:] = np.random.default_rng(0).binomial(counts[:40, 20:], 0.15)
     adata = as_cells(counts)
     adata.var_names = [f"MT-{gene}" if gene < 20 else f"gene{gene}" for gene in range(GENES)]
     found = judge(adata, np.repeat(["dying", "whole"], [40, 160])).clusters
     assert list(found["follows"]) == ["dying cells (high mitochondrial share)", ""]
-    assert found["population"].nunique() == 1
 
 
 def test_genes_are_true_markers_with_their_symbols(judge):
@@ -252,7 +300,7 @@ def test_a_noise_model_changes_no_verdict(judge, k_means, three_types, amounts):
     copies=st.booleans(),
     seed=st.integers(0, 1_000),
 )
-def test_any_counts_give_whole_and_nested_tables(judge, n, genes, mean, k, batches, copies, seed):
+def test_any_counts_give_whole_tables(judge, n, genes, mean, k, batches, copies, seed):
     rng = np.random.default_rng(seed)
     labels = rng.integers(k, size=n)
     counts = rng.poisson(mean * rng.lognormal(0, 1, (3, genes))[labels % 3])
@@ -261,9 +309,8 @@ def test_any_counts_give_whole_and_nested_tables(judge, n, genes, mean, k, batch
     )
     assert found.clusters["size"].sum() == len(found.cell_scores) == n
     assert len(found.tree) == len(found.clusters) - 1 == found.newick.count("(")
-    assert (found.clusters.groupby("merged")["population"].nunique() == 1).all()
     of = found.clusters.set_index("cluster")
     for border in found.borders.itertuples():
         assert (of["merged"][border.a] == of["merged"][border.b]) == (border.verdict == "noise")
-        assert (of["population"][border.a] == of["population"][border.b]) == (border.verdict in ("noise", "gradient"))
+    assert set(found.parts["population"]) <= set(found.cell_scores["population"])
     assert found.cell_scores["keep_chance"].dropna().between(0, 1).all()

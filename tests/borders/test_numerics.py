@@ -3,52 +3,70 @@
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
-from scipy.stats import norm
+from scipy.stats import binom, norm
 
 from techrep.borders import axis
 from techrep.borders.cells import Cells, indicators
+from techrep.borders.neck import Neck, crossing_edges, measure_neck
 from techrep.borders.pair import sample_pair
-from techrep.borders.valley import measure_separation, measure_valley
+from techrep.borders.separation import measure_separation
 from techrep.generate import generate_cells
 
 
 def test_a_place_is_that_of_a_ridge_regression_without_the_cell():
     adata = generate_cells([25, 15], genes=200)
     cells = Cells.shuffled(
-        csr_array(adata.X), adata.X.sum(axis=1).A1.astype(float), np.arange(40) % 2, np.zeros(200, bool), np.arange(40)
+        csr_array(adata.X), adata.X.sum(axis=1).A1.astype(float), np.arange(40) % 2, np.zeros(200, bool)
     )
     second = adata.obs["type"].to_numpy()[cells.rows] == "type_2"
-    pair = sample_pair(cells, np.flatnonzero(~second), np.flatnonzero(second), within_batches=True)
+    pair = sample_pair(cells, np.flatnonzero(~second), np.flatnonzero(second), within_batches=True, most=40)
     levels, scale = axis.scaled_levels(pair)
-    fitted = axis.fit_axis(pair, levels, scale)
+    fitted = axis.fit_axis(pair)
     places = fitted.places(cells, pair.sample).place
     offsets = (pair.variation.levels(pair.counts, pair.depth[:, None]) - levels / scale) @ fitted.weights
 
     design = np.hstack([levels, indicators(pair.batches)]).astype(float)
     penalty = np.diag([axis.ridge_for(pair)] * len(scale) + [0, 0])
+    length = np.linalg.norm(np.linalg.solve(design.T @ design + penalty, design.T @ pair.second)[:-2])
     for cell in range(0, 40, 7):
         rest, sides = np.delete(design, cell, 0), np.delete(pair.second, cell)
         weights = np.linalg.solve(rest.T @ rest + penalty, rest.T @ sides)[:-2]
-        assert places[cell] - offsets[cell] == pytest.approx(levels[cell] @ weights, abs=1e-4)
+        assert places[cell] - offsets[cell] == pytest.approx(levels[cell] @ weights / length, abs=1e-3)
 
 
 @pytest.mark.parametrize("distance", [3, 4, 6])
-def test_separation_and_valley_of_two_normal_distributions(distance):
+def test_the_separation_of_two_normal_distributions(distance):
     side, second = norm.ppf((np.arange(2_000) + 0.5) / 2_000), np.repeat([False, True], 2_000)
-    places = np.concatenate([side, side + distance])
-    separation = measure_separation(places, second)
-    assert separation.value == pytest.approx(distance, rel=0.05)
-    grid, spread = np.linspace(0, distance / 2), np.hypot(1, 0.08 * distance)
-    density = norm.pdf(grid, 0, spread) + norm.pdf(grid, distance, spread)
-    height = measure_valley(places, second, np.array([2_000, 2_000]), separation).height
-    assert height == pytest.approx(density[-1] / density.max(), abs=0.01)
+    assert measure_separation(np.concatenate([side, side + distance]), second).value == pytest.approx(
+        distance, rel=0.05
+    )
 
 
-@pytest.mark.parametrize("n", [20, 100, 1_000])
-def test_an_even_spread_seldom_has_a_significant_valley(n):
-    rng, second, found = np.random.default_rng(n), np.arange(n) >= n // 2, []
-    for _ in range(200):
-        places = np.sort(rng.random(n))
-        valley = measure_valley(places, second, np.bincount(second), measure_separation(places, second))
-        found.append(valley.p_value < 0.01 and valley.height < 0.5)
-    assert np.mean(found) <= 0.03
+def test_crossing_edges_equal_a_count_at_each_cut():
+    rng = np.random.default_rng(0)
+    ranks, neighbours = rng.permutation(50), rng.integers(50, size=(50, 6))
+    for cut, found in enumerate(crossing_edges(ranks, neighbours)):
+        before, other_before = ranks[:, None] <= cut, ranks[neighbours] <= cut
+        assert found == pytest.approx(2 * np.sqrt((before & ~other_before).sum() * (~before & other_before).sum()))
+
+
+def test_the_necks_p_value_is_the_binomial_tests():
+    assert Neck(between=7, within=30).p_value == pytest.approx(binom.cdf(7, 37, 0.6 / 1.6))
+
+
+@pytest.mark.parametrize(("distance", "is_gap"), [(0, False), (2.5, False), (5, True)])
+def test_two_clouds_have_a_gap_only_where_few_cells_lie_between(distance, is_gap):
+    points = np.random.default_rng(0).standard_normal((600, 5))
+    points[:300, 0] += distance
+    assert measure_neck(points[np.argsort(points[:, 0])], 300).is_gap == is_gap
+
+
+@pytest.mark.parametrize("n", [30, 150, 600])
+@pytest.mark.parametrize("turns", [0.01, 0.9, 3])
+def test_an_even_path_seldom_has_a_gap_however_it_curves(n, turns):
+    rng, gaps = np.random.default_rng(n), []
+    for _ in range(40):
+        angle = 2 * np.pi * turns * np.sort(rng.random(n))
+        helix = np.column_stack([np.cos(angle), np.sin(angle), angle / 3]) / turns
+        gaps.append(measure_neck(helix + rng.normal(0, 0.05, helix.shape), n // 2).is_gap)
+    assert np.mean(gaps) <= 0.1

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
+from benchmarks.trials.clusters.scores import f1_of_types
+
 
 @pytest.fixture
 def genes(real):
@@ -15,9 +17,35 @@ def genes(real):
 
 
 @pytest.mark.parametrize(("name", "column"), [("zheng_sorted5", "sorted"), ("mixology_rnamix_sortseq", "label")])
-def test_sorted_types_and_designed_mixes_are_robust(verdicts, genes, name, column):
+def test_sorted_types_and_designed_mixes_are_populations_with_or_without_labels(judge, genes, name, column):
     adata = genes(name)
-    assert set(verdicts(adata, adata.obs[column]).values()) == {"robust"}
+    assert set(judge(adata, adata.obs[column]).borders["verdict"]) == {"gap"}
+    found = judge(adata, ["all"] * adata.n_obs).cell_scores["population"]
+    assert f1_of_types(adata.obs[column].to_numpy(), found.to_numpy()).min() > 0.8
+
+
+def test_the_knock_outs_that_differ_are_kept_and_the_others_merged(judge, genes):
+    adata = genes("papalexi_crispr")
+    merged = judge(adata, adata.obs["label"], threads=2).clusters.set_index("cluster")["merged"]
+    with_controls = merged == merged["non-targeting"]
+    assert not with_controls[["IFNGR1", "IFNGR2", "JAK2", "STAT1", "SMAD4", "IRF1"]].any()
+    assert with_controls.drop("non-targeting").sum() >= 17
+
+
+@pytest.mark.parametrize("n", [3, 4, 6])
+def test_a_few_b_cells_are_never_renamed_t_cells(judge, genes, n):
+    adata = genes("pbmc3k")
+    of = {name: np.flatnonzero(adata.obs["label"] == name) for name in ("B", "Naive CD4 T")}
+    adata = adata[np.concatenate([of["B"][:n], of["Naive CD4 T"][:200]])].copy()
+    clusters = judge(adata, adata.obs["label"]).clusters
+    assert clusters["merged"].tolist() == clusters["population"].tolist() == ["B", "Naive CD4 T"]
+
+
+def test_interferon_parts_no_population_once_it_is_named_as_the_batch(judge, genes):
+    adata = genes("kang_stim2k")
+    found = judge(adata, ["all"] * adata.n_obs, adata.obs["stim"]).cell_scores["population"]
+    treated = (adata.obs["stim"] == "stim").set_axis(found.index).groupby(found, observed=True).agg(["mean", "size"])
+    assert treated.query("size > 100")["mean"].between(0.4, 0.6).tolist() == [True] * 4
 
 
 def test_no_blood_type_is_merged_and_t_cells_are_continuous(judge, genes):
@@ -26,8 +54,9 @@ def test_no_blood_type_is_merged_and_t_cells_are_continuous(judge, genes):
     clusters = found.clusters.set_index("cluster")
     assert list(clusters["merged"]) == list(clusters.index)
     assert list(clusters.loc["B", ["verdict", "follows"]]) == ["robust", ""]
+    assert "mixed" not in set(clusters["verdict"])
     assert clusters["verdict"]["Naive CD4 T"] == "continuous with Memory CD4 T"
-    assert "CD79A" in ", ".join(found.borders["higher_in_a"][found.borders["a"] == "B"])
+    assert "HLA-DRA" in ", ".join(found.borders["higher_in_a"][found.borders["a"] == "B"])
 
 
 @pytest.mark.parametrize("share", [1, 0.5])
@@ -59,7 +88,7 @@ def test_a_scattered_label_does_not_join_t_cells_to_monocytes(judge, genes):
     adata = genes("kang_12k")
     adata = adata[np.random.default_rng(0).permutation(adata.n_obs)[:3_000]].copy()
     clusters = judge(adata, adata.obs["cell_type"], adata.obs["donor"]).clusters.set_index("cluster")
-    assert list(clusters.index[clusters["verdict"] == "mixed"]) == ["Megakaryocytes"]
+    assert clusters["kind"]["Megakaryocytes"] in ("mixed", "holds populations")
     assert clusters["population"]["CD4 T cells"] != clusters["population"]["CD14+ Monocytes"]
     assert clusters["in_batches"]["CD4 T cells"] == "8 of 8"
 

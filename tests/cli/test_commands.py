@@ -92,7 +92,7 @@ def test_own_labels_are_scored_and_doubted_if_not_reproduced(command, files):
     cells[::-1].to_csv("cells.csv", sep=";", index=False)
     for column, verdicts, doubts in (
         ("TYPE", {"robust"}, 0),
-        ("mine", {"not distinct from odd", "not distinct from even"}, 1),
+        ("mine", {"holds 3 populations"}, 1),
     ):
         command(f"run counts.tsv --cells cells.csv --labels {column} --replicates 4 --outdir {column}")
         clusters = pd.read_csv(files / column / "clusters.tsv", sep="\t").query("clustering == 'original'")

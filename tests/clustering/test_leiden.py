@@ -13,7 +13,7 @@ from sklearn.neighbors import NearestNeighbors
 import techrep
 from techrep.clustering import leiden
 from techrep.clustering.embedding import adjusted_cpm_scale, embed, variable_genes
-from techrep.clustering.leiden import neighbour_graph
+from techrep.clustering.graph import neighbour_graph
 from techrep.clustering.neighbours import nearest_neighbours
 from techrep.generate import generate_cells
 from techrep.kernels import lowrank

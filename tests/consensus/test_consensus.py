@@ -9,7 +9,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 from sklearn.metrics import adjusted_rand_score
 
-from techrep.consensus import metrics, tree, verdicts
+from techrep.consensus import metrics, mixing, tree
 from techrep.consensus.null import coin_flip_null
 from techrep.consensus.table import LabelTable, by_size
 from techrep.io.cells.labels import Labels, as_labels
@@ -139,14 +139,15 @@ def test_unlabelled_cells_never_count_as_one_cluster():
     codes = np.tile(np.repeat(["a", "b", "NA"], 10), (5, 1))
     result = aggregate([as_table(codes, np.repeat(["x", "y", "z"], 10))], AggregateSettings())
     assert result.clusters["stability"][:3].tolist() == [1, 1, 0]
-    assert result.clusters["verdict"][:3].tolist() == ["robust", "robust", "weak"]
 
 
-def test_verdicts_name_the_neighbour_of_a_false_split():
+def test_a_bare_table_gets_mixing_and_a_consensus_but_no_verdict():
     rng = np.random.default_rng(0)
     codes = np.where(np.arange(200) < 120, rng.integers(2, size=(30, 200)), 2)
     result = aggregate([as_table(codes[1:], codes[0])], AggregateSettings(choose="distinct"))
-    assert result.clusters["verdict"].tolist() == ["not distinct from 1", "not distinct from 0", *["robust"] * 3]
+    assert set(result.clusters["verdict"]) == {result.summary["verdict"]} == {"counts needed"}
+    assert (result.k, result.clusters["neighbour"][:3].tolist()) == (2, ["1", "0", ""])
+    assert result.clusters["mixing"][:3].tolist() == pytest.approx([1, 1, 0], abs=0.03)
     np.testing.assert_allclose(result.best.consensus_matrix(), dense(codes[1:]), atol=1e-6)
 
 
@@ -158,27 +159,12 @@ def test_adjusted_rand_index_equals_scikit_learns(seed):
     )
 
 
-@pytest.mark.parametrize(
-    ("mixed", "promiscuity", "size", "expected"),
-    [
-        (0.099, 0.33, 5, "robust"),
-        (0.1, 0.33, 5, "weak"),
-        (0.099, 0.34, 5, "weak"),
-        (0.099, 0.33, 4, "weak"),
-        (0.249, 0, 5, "weak"),
-        (0.25, 0, 5, "not distinct from N"),
-    ],
-)
-def test_a_bare_table_is_judged_at_the_limits_that_the_manual_gives(mixed, promiscuity, size, expected):
-    assert verdicts.verdict(mixed, 1, promiscuity, size, "N") == expected
-
-
 def test_a_stray_names_a_cluster_before_another_stray():
     mixed = np.array([[0, 0.9, 0.9], [0.9, 0, 1], [0.9, 1, 0]])
-    assert verdicts.neighbours(mixed, np.array([50, 1, 1])).nearest.tolist() == [-1, 0, 0]
+    assert mixing.most_mixed(mixed, np.array([50, 1, 1]))[0].tolist() == [-1, 0, 0]
 
 
-def test_a_foreign_clusterer_that_never_moves_a_cell_gets_no_verdict_without_counts():
+def test_a_foreign_clusterer_that_never_moves_a_cell_is_doubted():
     table = as_table(np.tile(np.arange(96) % 32, (5, 1)), np.arange(96) % 32).table
     result = aggregate([Labels(table, {"settings": {"method": "function"}})], AggregateSettings())
-    assert set(result.clusters["verdict"]) == {"too little to judge"}
+    assert "same labels in every replicate" in " ".join(result.summary["notes"])

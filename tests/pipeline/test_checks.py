@@ -67,7 +67,6 @@ BAD_SHEETS = {
     READS + "d,p,1.fq,2.fq,a.tsv\n": "row 2, column 'barcodes': a barcoded plate needs --barcode_layout",
     "dataset,sample,fastq_1,fastq_2,chemistry\nd,p,1.fq,2.fq,10xv3\n": "row 2, column 'barcodes': the chemistry 10xv3",
     "dataset,sample,fastq_1,fasta\nd,c,1.fq,spikes.fa\n": "as the data set has its own genome",
-    "dataset,counts,analysis\nd,a.tsv,check\n": "row 2, column 'labels': the analysis 'check' needs",
 }
 BAD_PARAMETERS = [
     ({"replicates": "ten"}, "--replicates: 'ten' is not a whole number"),

@@ -47,6 +47,7 @@ def test_faulty_data_sets_fail_alone_and_resume_runs_only_those(tmp_path):
         | reads,
         {"dataset": "labelled", "counts": ASSETS / "counts.tsv.gz", "cells": ASSETS / "cells.tsv"}
         | {"labels": "group", "analysis": "check"},
+        {"dataset": "unlabelled", "counts": ASSETS / "counts.tsv.gz", "analysis": "check"},
     ]
     studies = [
         {"dataset": study, "contrast": contrast, "tool": tool, "path": ASSETS / name}
@@ -61,16 +62,19 @@ def test_faulty_data_sets_fail_alone_and_resume_runs_only_those(tmp_path):
         return pipeline(tmp_path, "-profile", ENGINE, *sheets, *settings, *more, **options)
 
     run = start(fails=True, multiqc=True)
-    assert list(run.status.query("status == 'ok'").index) == ["10x", "good", "labelled", "liver"]
+    delivered = ["10x", "good", "labelled", "liver", "unlabelled"]
+    assert sorted(run.status.query("status == 'ok'").index) == delivered
     reasons = run.status.query("status == 'failed'")["reason"]
     assert "the values are normalised, not counts" in reasons["normalised"]
     assert "has 8 bases of cell barcode, but the list has a barcode of 6" in reasons["plate"]
     assert "studies.csv, data row 4, column 'path'" in reasons["lung"]
     assert set(run.tasks()["attempt"]) == {"1"}
-    assert sorted(path.parent.name for path in run.out.glob("*/*/report.html")) == ["10x", "good", "labelled", "liver"]
+    assert sorted(path.parent.name for path in run.out.glob("*/*/report.html")) == delivered
 
     assert list(run.tasks().query("tag == 'labelled'")["process"].sort_values()) == ["TECHREP_CHECK", "TECHREP_CONVERT"]
     assert set(table(run.out / "check" / "labelled" / "clusters.tsv")["verdict"]) == {"robust"}
+    found, given = (table(run.out / "check" / name / "cell_scores.tsv") for name in ("unlabelled", "labelled"))
+    assert found["population"].nunique() == given["original"].groupby(found["population"]).nunique().sum() == 3
 
     called = anndata.read_h5ad(run.out / "counts" / "10x.h5ad").to_df().T
     pd.testing.assert_frame_equal(called, molecules, check_like=True, check_dtype=False, check_names=False)
@@ -79,7 +83,7 @@ def test_faulty_data_sets_fail_alone_and_resume_runs_only_those(tmp_path):
     for said in ("aligned to genome.fa with STAR 2.7", "genes of genes.gtf", f"called {CELLS} cells", "Dobin A"):
         assert said in report
 
-    assert set(multiqc_rows(run, "techrep_verdicts")) == {"10x", "good", "labelled"}
+    assert set(multiqc_rows(run, "techrep_verdicts")) == {"10x", "good", "labelled", "unlabelled"}
     assert [name[:5] for name in multiqc_rows(run, "techrep_circrna")] == ["liver"]
     assert multiqc_rows(run, "libraries")["10x: l1"]["Cells called"] == CELLS
     assert multiqc_rows(run, "status")["plate"]["Status"] == "failed"

@@ -25,7 +25,7 @@ def test_the_answer_names_what_holds_and_what_to_merge(robustness, awkward):
     result = robustness[0]
     shown = page(result, {})
     robust, merge, uncertain = shown.findings
-    assert shown.headline == "The counts support 3 of the 4 clusters"
+    assert shown.headline == "The cells of 4 clusters form 3 populations"
     assert [[chip.name for chip in group] for group in robust.groups] == [[awkward[3]], [awkward[2]]]
     assert [[chip.name for chip in group] for group in merge.groups] == [awkward[:2]]
     assert int(uncertain.figure) == (result.cell_scores["score"] <= 0).sum()
@@ -69,7 +69,12 @@ def test_observed_against_simulated_shows_the_first_replicate(cells):
             ["spike-in"],
             set(),
         ),
-        ({"method": lambda adata: adata.obs["type"]}, ["a Python function", "All 3 clusters"], ["principal"], set()),
+        (
+            {"method": lambda adata: adata.obs["type"]},
+            ["a Python function", "All 3 clusters"],
+            ["median library size"],
+            set(),
+        ),
     ],
 )
 def test_the_methods_are_true_to_the_run(cells, text_of, tmp_path, options, said, unsaid, figures):
@@ -152,9 +157,9 @@ def test_names_stay_on_the_map_and_off_each_other(anchors, letters):
     assert (apart | np.eye(len(centres), dtype=bool)).all()
 
 
-def test_one_population_is_reported_as_such(scored):
+def test_a_bare_label_table_is_reported_without_verdicts(scored):
     result = scored(np.random.default_rng(0).integers(3, size=(80, 21)))
-    assert page(result, {}).headline == "No split of these cells survives technical noise"
+    assert page(result, {}).headline == "3 clusters scored; verdicts need the counts"
 
 
 @given(arrays(np.int8, st.tuples(st.integers(2, 30), st.integers(3, 5)), elements=st.integers(-1, 5)), st.booleans())

@@ -3,6 +3,7 @@
 import numpy as np
 
 import techrep
+from benchmarks.trials.clusters.ablations import ABLATIONS
 from benchmarks.trials.clusters.experiment import draw_experiment
 from benchmarks.trials.clusters.scores import MEASURES, score
 from benchmarks.trials.scoreboard import Analysis, Outcome
@@ -15,4 +16,4 @@ def trial(rng: np.random.Generator, quick: bool, reporting: bool) -> Outcome:
     return Outcome(experiment.levels, score(experiment, result))
 
 
-ANALYSIS = Analysis(measures=MEASURES, trial=trial, n_trials=400, n_quick_trials=100, ablations={})
+ANALYSIS = Analysis(measures=MEASURES, trial=trial, n_trials=300, n_quick_trials=80, ablations=ABLATIONS)

@@ -1,4 +1,4 @@
-"""A whole single-cell experiment: a tissue, its doublets, ambient RNA and batches, and the labels that a user brings."""
+"""A whole experiment: a tissue, its doublets, ambient RNA and batches, and the labels that a user brings."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from benchmarks.trials.clusters.real import real_tissue
 from benchmarks.trials.clusters.tissue import Tissue, thinned
 
 DOUBLET = -1
-LABELLINGS = ("true", "too coarse", "too fine", "by lot")
+LABELLINGS = ("true", "true, with strays", "too coarse", "too fine", "by lot")
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,13 @@ class Experiment:
 
 
 def draw_experiment(rng: np.random.Generator, quick: bool, reporting: bool) -> Experiment:
-    n_cells = rng.choice([200, 500, 1_000] if quick else [200, 1_000, 3_000])
+    n_cells = rng.choice([200, 500, 1_000] if quick else [200, 1_000, 2_000])
     tissue = real_tissue(rng, n_cells, reporting) if rng.random() < 0.4 else generated_tissue(rng, n_cells)
     rate, ambient = rng.choice([0, 0.03, 0.1], p=[0.5, 0.25, 0.25]), rng.choice([0, 0.1], p=[0.7, 0.3])
-    effect, labelling = rng.choice([0, 0.15, 0.5], p=[0.7, 0.15, 0.15]), rng.choice(LABELLINGS)
+    effect, labelling = (
+        rng.choice([0, 0.15, 0.5], p=[0.7, 0.15, 0.15]),
+        rng.choice(LABELLINGS, p=[0.3, 0.1, 0.2, 0.3, 0.1]),
+    )
 
     n_single = len(tissue.population)
     first, second = rng.integers(n_single, size=(2, int(rate * n_single)))
@@ -54,6 +57,9 @@ def draw_experiment(rng: np.random.Generator, quick: bool, reporting: bool) -> E
         labels = lumps[np.concatenate([tissue.population, tissue.population[first]])]
     else:
         labels = _true_labels(tissue, first, second, rng)
+    if labelling == "true, with strays":
+        for size in (1, 2, 4):
+            labels[rng.choice(np.flatnonzero(labels == np.bincount(labels).argmax()), size, False)] = labels.max() + 1
     if len(np.unique(labels)) == 1:
         labelling, labels = "Leiden's", leiden[1] if leiden[1].any() else leiden[2]
 
@@ -70,7 +76,7 @@ def draw_experiment(rng: np.random.Generator, quick: bool, reporting: bool) -> E
 
 
 def _true_labels(tissue: Tissue, first: np.ndarray, second: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Each type, even slices of the continuum, and the commonest kind of doublet. Others pass for one of their cells."""
+    """Each type, even slices of the continuum, and the commonest kind of doublet. Others pass for a parent."""
     labels = tissue.population.copy()
     if tissue.position is not None:
         on_path = tissue.population == 0
@@ -87,7 +93,10 @@ def _with_ambient(counts: csr_array, share: float, rng: np.random.Generator) -> 
     """Each droplet gets molecules from the pool of all cells, in a number that does not depend on its own."""
     totals = counts.sum(axis=0)
     added = rng.poisson(share * np.median(counts.sum(axis=1)) * rng.lognormal(0, 0.4, counts.shape[0]))
-    cells, genes = np.repeat(np.arange(len(added)), added), rng.choice(len(totals), added.sum(), p=totals / totals.sum())
+    cells, genes = (
+        np.repeat(np.arange(len(added)), added),
+        rng.choice(len(totals), added.sum(), p=totals / totals.sum()),
+    )
     return counts + csr_array((np.ones(len(cells), np.int32), (cells, genes)), counts.shape)
 
 

@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from benchmarks.trials.clusters.tissue import Tissue, type_sizes
 
 SHAPES = ("one type", "types", "line", "branch", "cycle")
+KINSHIPS = ("far", "close", "a hormone apart", "a large blend")
 # Two types are parted if the true profiles put them this many standard deviations apart.
 PARTED = 6
 
@@ -23,24 +24,33 @@ def generated_tissue(rng: np.random.Generator, n_cells: int) -> Tissue:
     population = np.repeat(np.arange(n_types), sizes)
     levels = {"cells from": shape, "rarest type": rarest, "depth": f"{depth:,}"}
 
-    common, is_close = rng.normal(0, rng.uniform(1, 1.8), n_genes), rng.random() < 0.5
+    common, brightness = rng.normal(0, rng.uniform(1, 1.8), n_genes), rng.lognormal(0, 0.3, n_types)
     logs = common + np.array([_change(rng, n_genes, rng.uniform(0.03, 0.12), 1.4) for _ in range(n_types)])
     if n_types > 1:
-        levels["closest types"] = "close" if is_close else "far"
-        if is_close and (n_types > 2 or not is_continuum):
+        kinship = levels["last type"] = rng.choice(KINSHIPS, p=[0.4, 0.35, 0.1, 0.15])
+        if kinship == "close":
             logs[-1] = logs[-2] + _change(rng, n_genes, rng.uniform(0.01, 0.05), 1.1)
+        elif kinship == "a hormone apart":
+            logs[-1] = logs[-2]
+            logs[[-1, -2], [0, 1]] = np.log(np.exp(logs[-1]).sum() * rng.uniform(0.05, 0.2))
+        elif kinship == "a large blend" and n_types > 2 and not is_continuum:
+            # Such as a progenitor that has two lineages' programmes, and more RNA than either.
+            largest = sizes.argmax()
+            parents = np.delete(np.arange(n_types), largest)[:2]
+            logs[largest], brightness[largest] = np.log(_shares(logs[parents]).mean(axis=0)), brightness[parents].sum()
     of_cells, position = logs[population], None
     if is_continuum:
         levels["path"] = rng.choice(["straight", "curved", "sharply curved"])
+        levels["cells spread evenly in"] = rng.choice(["expression", "time"])
         position = rng.random(len(population))
-        of_cells[population == 0] += _path(rng, shape, levels["path"], position[population == 0], n_genes)
+        of_cells[population == 0] = _path(rng, levels, position[population == 0], logs[0], depth)
     varies = rng.random() < 0.5
     levels["programmes within a type"] = "three" if varies else "none"
     if varies:
         programmes = np.array([_change(rng, n_genes, 0.05, 0.25) for _ in range(3)])
         of_cells += rng.standard_normal((len(population), 3)) @ programmes
 
-    depths = depth * rng.lognormal(0, 0.3, n_types)[population] * rng.lognormal(0, rng.uniform(0.2, 0.6), len(population))
+    depths = depth * brightness[population] * rng.lognormal(0, rng.uniform(0.2, 0.6), len(population))
     dispersion = rng.choice([0.02, 0.1, 0.3]) * rng.lognormal(0, 0.7, n_genes)
     counts = rng.poisson(rng.gamma(1 / dispersion, _shares(of_cells) * depths[:, None] * dispersion))
     parted = _parted(counts, population, _shares(of_cells), dispersion * depth)
@@ -65,24 +75,33 @@ def _change(rng: np.random.Generator, n_genes: int, share: float, size: float) -
     return (rng.random(n_genes) < share) * signs * rng.gamma(4, size / 4, n_genes)
 
 
-def _path(rng: np.random.Generator, shape: str, bend: str, position: np.ndarray, n_genes: int) -> np.ndarray:
-    """Log fold changes along a continuum. It curves because genes rise and fall in waves."""
-    arm, time = np.divmod(3 * position, 1) if shape == "branch" else (np.zeros(len(position)), position)
-    width = {"straight": 0.5, "curved": 0.2, "sharply curved": 0.07}[bend]
-    changes = np.empty((len(position), n_genes))
+def _path(
+    rng: np.random.Generator, levels: dict[str, str], position: np.ndarray, start: np.ndarray, depth: float
+) -> np.ndarray:
+    """Log levels along a continuum. It curves because genes rise and fall in waves.
+
+    Cells that are even in time are sparse where expression changes fast, which can come close to a real gap.
+    """
+    shape, bend = levels["cells from"], levels["path"]
+    arm, along = np.divmod(3 * position, 1) if shape == "branch" else (np.zeros(len(position)), position)
+    width, times = {"straight": 0.5, "curved": 0.2, "sharply curved": 0.07}[bend], np.linspace(0, 1, 1_000)[:, None]
+    logs = np.empty((len(position), len(start)))
     for number in np.unique(arm):
-        at, peaks = time[arm == number, None], rng.random(n_genes)
+        peaks = rng.random(len(start))
         if shape == "cycle":
-            course = np.exp(-(np.sin(np.pi * (at - peaks)) / np.pi / width) ** 2 / 2)
+            course = np.exp(-((np.sin(np.pi * (times - peaks)) / np.pi / width) ** 2) / 2)
         elif bend == "straight":
-            course = at
+            course = times
         else:
-            peaks = peaks * (1 + 4 * width) - 2 * width
-            course = np.exp(-(((at - peaks) / width) ** 2) / 2)
-            # The arms of a branch start from one state.
-            course -= np.exp(-((peaks / width) ** 2) / 2) if shape == "branch" else 0
-        changes[arm == number] = course * _change(rng, n_genes, rng.uniform(0.1, 0.4), 1.4)
-    return changes
+            course = np.exp(-(((times - peaks * (1 + 4 * width) + 2 * width) / width) ** 2) / 2)
+        # The arms of a branch start from one state.
+        course = course - course[0] if shape == "branch" else course
+        steps = start + course * _change(rng, len(start), rng.uniform(0.1, 0.4), 1.4)
+        # On this scale, the noise of every count is about the same.
+        lengths = np.linalg.norm(np.diff(np.arcsinh(np.sqrt(_shares(steps) * depth / 10)), axis=0), axis=1)
+        reached = np.cumsum(lengths if levels["cells spread evenly in"] == "expression" else np.ones(len(lengths)))
+        logs[arm == number] = steps[np.searchsorted(reached, along[arm == number] * reached[-1])]
+    return logs
 
 
 def _shares(logs: np.ndarray) -> np.ndarray:

@@ -3,15 +3,13 @@
 from functools import cache
 from typing import NamedTuple
 
-import anndata
 import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy.sparse import csr_array
 
-from benchmarks.clusters.common import CACHE, real
+from benchmarks.clusters.common import genes_of
 from benchmarks.trials.clusters.tissue import Tissue, thinned, type_sizes
-from techrep.io.cells.spikes import find_spikes
 
 
 class LabelledSet(NamedTuple):
@@ -41,16 +39,8 @@ SETS = (
     LabelledSet("merfish_hypothalamus", "label", CLUSTERED, reporting=True),
     LabelledSet("worm_embryo", "label", CLUSTERED, reporting=True),
 )
+_FEWEST_CELLS = 30
 _NO_TYPE = ("NA", "nan", "Doublet", "Negative", "Ambiguous")
-
-
-def genes_of(name: str) -> AnnData:
-    """A real set without its spike-ins."""
-    if not (path := CACHE / f"genes_{name}.h5ad").exists():
-        adata = real(name)
-        CACHE.mkdir(exist_ok=True)
-        adata[:, ~find_spikes(adata.var)[0]].copy().write_h5ad(path)
-    return anndata.read_h5ad(path)
 
 
 @cache
@@ -69,6 +59,8 @@ def real_tissue(rng: np.random.Generator, n_cells: int, reporting: bool) -> Tiss
     kinds = rng.permutation(types.max() + 1)[: rng.choice([1, 2, 3, 5, 20], p=[0.1, 0.2, 0.2, 0.2, 0.3])]
     sizes, rarest = type_sizes(rng, n_cells, len(kinds))
     members = [rng.permutation(np.flatnonzero(types == kind))[:size] for kind, size in zip(kinds, sizes, strict=True)]
+    if sum(map(len, members)) < _FEWEST_CELLS:
+        return real_tissue(rng, n_cells, reporting)
     share = rng.choice([1, 0.5])
     is_known = chosen.truth != CLUSTERED
     return Tissue(

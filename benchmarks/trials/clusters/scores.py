@@ -12,7 +12,7 @@ from techrep.steps.clusters.result import Check
 
 # A label stands for a population that gives it this share of its cells.
 PURE = 0.8
-RARE_CELLS = 20
+FEWEST_CELLS, RARE_CELLS = 10, 20
 FIXED_RESOLUTIONS = (0.2, 0.5, 1)
 _PEERS = (*(f"Leiden at {resolution}" for resolution in FIXED_RESOLUTIONS), "Leiden at its best")
 MEASURES = (
@@ -69,8 +69,7 @@ def _of_labels(experiment: Experiment, result: Check) -> dict[str, Tally]:
     is_doublets = (clusters["verdict"] == "mixed") & (clusters["parents"] != "")
     return {
         "wrong merges: labels merged with another population's": _share(
-            tissue.parted[own, single[(merged[single.index] == merged[label]) & (single != own)]].any()
-            for label, own in single.items()
+            single.groupby(merged[single.index]).transform("nunique") > 1
         ),
         "wrong splits: uniform types in several merged labels": _share(
             pieces.nunique()[(pieces.size() > 1) & tissue.is_uniform] > 1
@@ -81,7 +80,7 @@ def _of_labels(experiment: Experiment, result: Check) -> dict[str, Tally]:
         "false gaps: borders within a type": _share(within["verdict"][~in_continuum] == "gap"),
         "false doublets: labels of single cells": _share(is_doublets[single.index]),
         "missed doublets: planted labels": _share(
-            ~is_doublets[source.index[(source == DOUBLET) & (experiment.levels["labels"] == "true")]]
+            ~is_doublets[source.index[(source == DOUBLET) & (experiment.levels["labels"].startswith("true"))]]
         ),
     }
 
@@ -93,7 +92,8 @@ def _of_populations(experiment: Experiment, found: np.ndarray) -> dict[str, Tall
     home, is_rare = shared.idxmax(axis=1), shared.sum(axis=1) <= RARE_CELLS
     is_split = n_parts.reindex(shared.index, fill_value=0)[: len(shared) if tissue.is_whole else 0] > 1
     n_continua = int(tissue.position is not None)
-    pairs = [(one, other) for one, other in combinations(shared.index, 2) if tissue.parted[one, other]]
+    findable = shared.index[shared.sum(axis=1) >= FEWEST_CELLS]
+    pairs = [(one, other) for one, other in combinations(findable, 2) if tissue.parted[one, other]]
     return {
         "wrong merges: pairs of types in one population": _share(home[one] == home[other] for one, other in pairs),
         "wrong merges: pairs with a rare type in one population": _share(
@@ -111,9 +111,10 @@ def _agreement(experiment: Experiment, found: np.ndarray) -> dict[str, Tally]:
         return {}
     best = max(experiment.leiden.values(), key=lambda labels: adjusted_rand_score(truth, labels[single]))
     peers = zip(_PEERS, [*(experiment.leiden[each] for each in FIXED_RESOLUTIONS), best], strict=True)
-    tallies, is_rare = {}, np.bincount(truth) <= RARE_CELLS
+    sizes = np.unique(truth, return_counts=True)[1]
+    tallies, is_rare = {}, sizes[sizes >= FEWEST_CELLS] <= RARE_CELLS
     for suffix, labels in {"": found, **{f": {peer}": labels for peer, labels in peers}}.items():
-        f1 = f1_of_types(truth, labels[single])
+        f1 = f1_of_types(truth, labels[single])[sizes >= FEWEST_CELLS]
         tallies[f"adjusted Rand index{suffix}"] = Tally(adjusted_rand_score(truth, labels[single]))
         tallies[f"F1 of a type{suffix}"] = Tally(f1.sum(), len(f1))
         tallies[f"F1 of a rare type{suffix}"] = Tally(f1[is_rare].sum(), is_rare.sum())

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-RARE = "10 to 20 cells"
-
 
 @dataclass(frozen=True)
 class Tissue:
@@ -21,10 +19,11 @@ class Tissue:
 
 def type_sizes(rng: np.random.Generator, n_cells: int, n_types: int) -> tuple[np.ndarray, str]:
     sizes = np.maximum(rng.dirichlet(np.full(n_types, 1.5)) * n_cells, 30).astype(int)
-    if n_types == 1 or rng.random() < 0.5:
-        return sizes, "30 cells or more"
-    sizes[-1] = rng.integers(10, 21)
-    return sizes, RARE
+    fewest, most = [(30, None), (10, 20), (2, 4)][rng.choice(3, p=[0.5, 0.4, 0.1]) if n_types > 1 else 0]
+    if most is None:
+        return sizes, f"{fewest} cells or more"
+    sizes[-1] = rng.integers(fewest, most + 1)
+    return sizes, f"{fewest} to {most} cells"
 
 
 def thinned(counts: csr_array, chance: float | np.ndarray, rng: np.random.Generator) -> csr_array:

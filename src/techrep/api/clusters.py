@@ -56,7 +56,7 @@ _prepared: dict[NoiseModel, _Prepared] = {}
 def check(
     adata: AnnData,
     *,
-    labels: Sequence[str] | str,
+    labels: Sequence[str] | str = (),
     batch: str | None = None,
     embedding: str | None = None,
     key_added: str = CheckSettings.key_added,
@@ -73,7 +73,7 @@ def check(
     origin: str | None = None,
     figures: str | None = None,
 ) -> Check:
-    """Judge each border between your clusters from the counts: is it noise, a gradient or a gap?
+    """Find the populations in the counts, and judge each border between your clusters as noise, a gradient or a gap.
 
     Parameters
     ----------
@@ -84,8 +84,8 @@ def check(
 
     Returns
     -------
-    The tables `clusters`, `borders`, `cell_scores` and `tree`, and the `summary`. With `outdir`, they are also written
-    there, with the report.
+    The tables `clusters`, `borders`, `parts`, `cell_scores` and `tree`, and the `summary`. With `outdir`, they are
+    also written there, with the report.
 
     Examples
     --------

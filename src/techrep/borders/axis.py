@@ -15,7 +15,8 @@ from techrep.borders.pair import Pair
 from techrep.borders.variation import Variation, bend_of, level_of
 from techrep.kernels.sparse import compiled_parts, places_among
 
-# In units of the largest eigenvalue of noise. A weaker ridge bends a curved gradient into a step.
+FITTED_CELLS = 500
+# In units of the largest eigenvalue of noise.
 RIDGE = 2.0
 
 
@@ -88,9 +89,9 @@ def ridge_for(pair: Pair) -> float:
     return RIDGE * max(float(pair.variation.worth.sum()), 1) * (1 + (n_cells / max(n_genes, 1)) ** 0.5) ** 2
 
 
-def fit_axis(pair: Pair, levels: np.ndarray, scale: np.ndarray) -> Axis:
+def fit_axis(pair: Pair) -> Axis:
     """Ridge regression of the side on the levels, within batches. Leaving a cell out has a closed form."""
-    ridge = ridge_for(pair)
+    (levels, scale), ridge = scaled_levels(pair), ridge_for(pair)
     kernel = levels @ levels.T
     kernel[np.diag_indices_from(kernel)] += ridge
     root = lapack.strtri(cholesky(kernel.T, overwrite_a=True, check_finite=False), overwrite_c=True)[0]
@@ -99,7 +100,14 @@ def fit_axis(pair: Pair, levels: np.ndarray, scale: np.ndarray) -> Axis:
     member = indicators(pair.batches)
     own_pull = (1 - inverse) * ridge * dual / np.maximum(inverse - member @ (1 / member.sum(axis=0)), 1e-4)
     order = np.argsort(pair.sample)
-    return Axis(pair.variation, (dual @ levels) * scale, pair.sample[order], own_pull[order])
+    # At unit length, places are in the units of the principal components.
+    length = max(float(np.linalg.norm(direction := dual @ levels)), 1e-12)
+    return Axis(
+        variation=pair.variation,
+        weights=direction * scale / length,
+        sample=pair.sample[order],
+        own_pull=own_pull[order] / length,
+    )
 
 
 def without_batches(places: np.ndarray, second: np.ndarray, batches: np.ndarray) -> np.ndarray:

@@ -1,10 +1,16 @@
-"""The cells to judge, in an order that depends on their names alone, and samples of them."""
+"""The cells to judge, in an order that depends on their counts alone, and samples of them."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from numba import njit
 from scipy.sparse import csr_array
+
+from techrep.kernels.sparse import compiled_parts, gene_sums
+
+# An odd number with well-mixed bits: 2**64 over the golden ratio.
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -19,12 +25,18 @@ class Cells:
     mitochondrial: np.ndarray  # a mask over the genes
 
     @classmethod
-    def shuffled(
-        cls, counts: csr_array, depth: np.ndarray, batches: np.ndarray, mitochondrial: np.ndarray, names: np.ndarray
-    ) -> "Cells":
-        """Order the rows by a hash of their names."""
-        rows = np.argsort(pd.util.hash_array(names), kind="stable")
-        return cls(counts, rows, depth[rows], batches[rows], int(batches.max()) + 1, mitochondrial)
+    def shuffled(cls, counts: csr_array, depth: np.ndarray, batches: np.ndarray, mitochondrial: np.ndarray) -> "Cells":
+        """Order the rows by a hash of their counts, which no name or order of cells or genes changes."""
+        of_genes = pd.util.hash_array(gene_sums(counts)[1])
+        rows = np.lexsort(_hashes(*compiled_parts(counts), of_genes))
+        return cls(
+            counts=counts,
+            rows=rows,
+            depth=depth[rows],
+            batches=batches[rows],
+            n_batches=int(batches.max()) + 1,
+            mitochondrial=mitochondrial,
+        )
 
     def of(self, cells: np.ndarray) -> csr_array:
         return self.counts[self.rows[cells]]
@@ -34,15 +46,35 @@ class Cells:
         return self.counts.indptr[self.rows[cells] + 1] - self.counts.indptr[self.rows[cells]]
 
 
+@njit(cache=True, nogil=True)
+def _hashes(starts: np.ndarray, genes: np.ndarray, counts: np.ndarray, of_genes: np.ndarray) -> np.ndarray:
+    """The second row depends on each cell's own counts alone. The first knows the genes too, and breaks its ties."""
+    hashes = np.zeros((2, len(starts) - 1), np.uint64)
+    for cell in range(len(starts) - 1):
+        tie, own = np.uint64(0), np.uint64(0)
+        for entry in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
+            mixed = np.uint64(counts[entry]) * _MIXER
+            tie += mixed * of_genes[genes[entry]]
+            own += mixed * (mixed >> np.uint64(29))
+        hashes[0, cell], hashes[1, cell] = tie, own * (own >> np.uint64(29))
+    return hashes
+
+
 def indicators(groups: np.ndarray) -> np.ndarray:
     """One column of zeros and ones for each distinct value."""
     return (groups[:, None] == np.unique(groups)).astype(np.float32)
 
 
+def membership_of(groups: np.ndarray) -> csr_array:
+    """Groups x rows, for groups that are numbered from 0."""
+    return csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
+
+
+def centres_of(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    return ((membership_of(groups) @ values).T / np.bincount(groups)).T.astype(values.dtype)
+
+
 def centred(values: np.ndarray, groups: np.ndarray) -> np.ndarray:
     """Rows less the mean of their group."""
-    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    if len(sizes) == 1:
-        return values - values.mean(axis=0)
-    averaging = csr_array(((1 / sizes).astype(values.dtype)[group], (group, np.arange(len(group)))))
-    return values - (averaging @ values)[group]
+    names, group = np.unique(groups, return_inverse=True)
+    return values - (values.mean(axis=0) if len(names) == 1 else centres_of(values, group)[group])

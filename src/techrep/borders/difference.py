@@ -1,30 +1,29 @@
 """Is the difference between two clusters more than a clusterer could find in noise?
 
-For a cells x genes matrix Z of independent standard normal values, and every unit contrast u in a set whose Gaussian
-width is w, |u'Z| <= sqrt(genes) + w + t, except with probability exp(-t**2 / 2) (Gordon's inequality, and Gaussian
-concentration). The set holds all labellings with these sizes, so it does not matter how the labels were chosen.
+A clusterer can sort cells, but it cannot create variance. For a matrix Z of n cells and p genes with independent
+standard normal values, and every unit direction v, |Zv| <= sqrt(n) + sqrt(p) + t, except with probability
+exp(-t**2 / 2). This bound on the largest singular value holds for the direction between the sides, however they
+were chosen.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, ndtri
+from scipy.special import chdtrc
 
 from techrep.borders.cells import centred, indicators
 from techrep.borders.pair import Pair
+from techrep.borders.strong_genes import strong_genes_p_value
 
 CLIP = 4.0
 BALANCING_ROUNDS = 3
-SHUFFLES = 48
-# A difference in a few genes is lost among a thousand, so the most variable ones are also tested alone.
-FEW_GENES = (20, 150)
+PERMUTATIONS = 100
 
 
 class Difference(NamedTuple):
     p_value: float = 1.0
     p_value_at_equal_depth: float = 1.0
     distance: float = 0.0  # between the means, squared, less its sampling error, as a share of the genes' variance
-    most_by_depth: float = 0.0  # an upper limit to the share of the difference that trends within the sides predict
 
 
 def measure_difference(pair: Pair) -> Difference:
@@ -35,41 +34,32 @@ def measure_difference(pair: Pair) -> Difference:
     information = float(contrast @ contrast)
     trend = centred(np.vander(np.log(pair.depth / pair.depth.mean()), 3)[:, :2], pair.batches)
     at_equal_depth = contrast - trend @ np.linalg.lstsq(trend, contrast, rcond=1e-4)[0]
-    by_lot = centred(np.random.default_rng(0).standard_normal((len(contrast), SHUFFLES), np.float32), pair.batches)
-    within = np.hstack([trend, by_lot])
-    within -= np.outer(contrast / information, contrast @ within)
-    by_depth = np.linalg.lstsq(within[:, :2].T, contrast @ trend, rcond=1e-4)[0]
+    random = centred(np.random.default_rng(0).standard_normal((len(contrast), PERMUTATIONS), np.float32), pair.batches)
+    random -= np.outer(contrast / information, contrast @ random)
+    contrasts = np.vstack([contrast, at_equal_depth, random.T])
+    steps = contrasts @ residuals / np.maximum(np.linalg.norm(contrasts, axis=1, keepdims=True), 1e-3)
 
-    contrasts = np.vstack([contrast, at_equal_depth, within[:, 2:].T])
-    sums, lengths = contrasts @ residuals, np.maximum((contrasts**2).sum(axis=1), 1e-6)
-    ranked = np.argsort(-pair.variation.worth, kind="stable")
-    energies = np.cumsum(sums[:, ranked].astype(np.float64) ** 2, axis=1) / lengths[:, None]
-    n_genes, energy, width = len(ranked), energies[0, -1], selection_width(pair, information)
-    tried = [*(few for few in FEW_GENES if 2 * few < n_genes), n_genes]
-    p_values = np.minimum(len(tried) * np.min([_p_values(energies[:, n - 1], n, width) for n in tried], axis=0), 1)
-
-    predicted = sums[0] @ (by_depth @ residuals) + 2 * np.linalg.norm(sums[0]) * np.linalg.norm(by_depth)
+    energies, (n_cells, n_genes) = (steps.astype(np.float64) ** 2).sum(axis=1), residuals.shape
+    spread = np.linalg.norm(residuals @ steps[:2].T, axis=0) / np.sqrt(np.maximum(energies[:2], 1e-12))
+    beyond = np.maximum(spread - np.sqrt(n_cells) - np.sqrt(n_genes), 0)
+    overall, at_equal_depth = np.maximum(
+        np.exp(-(beyond**2) / 2), permutation_p_values(energies[:2], energies[2:], n_genes)
+    )
+    # Either test may show the difference, so each gets half of the level.
     return Difference(
-        float(p_values[0]),
-        float(p_values[1]),
-        (energy / n_genes - 1) / information,
-        float(predicted / (information * max(energy - n_genes, 1))),
+        p_value=min(2 * min(overall, strong_genes_p_value(pair, np.abs(steps[0]))), 1.0),
+        p_value_at_equal_depth=min(2 * at_equal_depth, 1.0),
+        distance=(energies[0] / n_genes - 1) / information,
     )
 
 
-def _p_values(energies: np.ndarray, n_genes: int, width: float) -> np.ndarray:
-    """Of the first two contrasts. The others were drawn by lot."""
-    beyond = np.maximum(np.sqrt(energies[:2]) - np.sqrt(n_genes) - width, 0)
-    # Among cells that differ in other ways, even labels drawn by lot can pass the bound.
-    freedom = 2 * n_genes**2 / max(energies[2:].var(), 2 * n_genes)
-    return np.maximum(np.exp(-(beyond**2) / 2), chdtrc(freedom, energies[:2] * freedom / n_genes))
+def permutation_p_values(energies: np.ndarray, of_random: np.ndarray, n_genes: int) -> np.ndarray:
+    """Among cells that differ in other ways, even random labels find variance.
 
-
-def selection_width(pair: Pair, information: float) -> float:
-    """The contrast in one standard normal variable, if the labels put all its highest values on one side."""
-    share = len(pair.sides[0]) / sum(map(len, pair.sides))
-    density = np.exp(-(ndtri(share) ** 2) / 2) / np.sqrt(2 * np.pi)
-    return density / (share * (1 - share)) * np.sqrt(information)
+    Their energies are sums of squared normals. For their variance, a single square has the longest tail.
+    """
+    scale = np.sqrt(max(of_random.var() / 2, n_genes))
+    return chdtrc(1, np.maximum((energies - n_genes) / scale + 1, 0))
 
 
 def balanced_residuals(pair: Pair) -> np.ndarray:

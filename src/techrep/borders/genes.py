@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from techrep.borders.cells import centred
-from techrep.borders.pair import Pair
+from techrep.borders.axis import FITTED_CELLS
+from techrep.borders.cells import Cells, centred
+from techrep.borders.covariates import batch_overlap
+from techrep.borders.pair import Pair, sample_pair
 
 GENES_EACH = 5
 # A difference must be this many standard errors, both between cells and between two measurements of them.
@@ -28,3 +30,10 @@ def separating_genes(pair: Pair, fano: float, overdispersion: float) -> tuple[np
     ranked = ranked[(repeats & (np.abs(clarity) >= ERRORS))[ranked]]
     genes, higher = pair.variation.genes[ranked], steps[ranked] > 0
     return genes[~higher][:GENES_EACH], genes[higher][:GENES_EACH]
+
+
+def higher_genes(cells: Cells, own: np.ndarray, others: np.ndarray, technical: np.ndarray) -> np.ndarray:
+    """Those of a part of a cluster, against its other cells. `technical` has each cell's noise, as above."""
+    within = batch_overlap(cells, own, others).comparable
+    pair = sample_pair(cells, own, others, within_batches=within, most=FITTED_CELLS)
+    return separating_genes(pair, *technical[pair.sample].mean(axis=0))[0]

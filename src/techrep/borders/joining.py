@@ -29,6 +29,16 @@ class Groups:
         joined = tuple(sorted(sides[0] + sides[1]))
         self.of.update(dict.fromkeys(joined, joined))
 
+    def joined_by(self, links: list[Link]) -> dict[Link, tuple[Group, Group]]:
+        """For each link within a group, the sides of the join that closed it."""
+        closed: dict[Link, tuple[Group, Group]] = {}
+        waiting = [link for link in links if not self.apart(link)]
+        for sides in self.joins:
+            joined = {*sides[0], *sides[1]}
+            closed |= {link: sides for link in waiting if link[0] in joined and link[1] in joined}
+            waiting = [link for link in waiting if link not in closed]
+        return closed
+
     def join_weakest(self, links: list[Link], strength: Callable[[Link], float | None]) -> None:
         """`strength` is that of the border between the link's present groups, or None if it holds.
 

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from techrep.borders.axis import without_batches
+from techrep.borders.axis import FITTED_CELLS, without_batches
 from techrep.borders.genes import separating_genes
 from techrep.borders.joining import Link
 from techrep.borders.pair import sample_pair
 from techrep.borders.repeat import crossing_chances
-from techrep.borders.survey import MIN_CELLS, Survey
-from techrep.borders.valley import Separation
+from techrep.borders.separation import Separation
+from techrep.borders.survey import MIN_CELLS, Tests
 
 SHOWN_CELLS = 300
 # Hardly a cell crosses so wide a border, and a huge cluster can have hundreds of them.
@@ -37,14 +37,14 @@ class Measurement:
         return self.separation.value / np.sqrt(1 - self.technical_share + self.technical_share / depth)
 
 
-def measure_border(survey: Survey, link: Link, technical: np.ndarray) -> Measurement | None:
+def measure_border(tests: Tests, link: Link, technical: np.ndarray) -> Measurement | None:
     """`technical` holds each cell's Fano factor and overdispersion. A stray has no spread, and so no figures."""
-    if survey.sizes[list(link)].min() < MIN_CELLS:
+    if tests.sizes[list(link)].min() < MIN_CELLS:
         return None
-    sides, cells = ((link[0],), (link[1],)), survey.cells
-    shape = survey.shape(sides)
-    members = survey.members[link[0]], survey.members[link[1]]
-    pair = sample_pair(cells, *members, within_batches=survey.reality(sides).within_batches)
+    sides, cells = ((link[0],), (link[1],)), tests.cells
+    shape = tests.shape(sides)
+    members = tests.members[link[0]], tests.members[link[1]]
+    pair = sample_pair(cells, *members, within_batches=shape.within_batches, most=FITTED_CELLS)
 
     placed = [side[: PLACED_ACROSS_WIDE if shape.separation.value > WIDE else None] for side in members]
     both, second = np.concatenate(placed), np.repeat([False, True], [len(side) for side in placed])
@@ -52,21 +52,21 @@ def measure_border(survey: Survey, link: Link, technical: np.ndarray) -> Measure
     places = without_batches(found.place, second, cells.batches[both] * pair.within_batches)
     variances = technical[both, 0] * found.by_fano + technical[both, 1] * found.by_overdispersion
     chances = np.split(crossing_chances(places, variances, second).astype(np.float32), [len(placed[0])])
-    swap_rate = np.average([side.mean() for side in chances], weights=survey.sizes[list(link)])
+    swap_rate = np.average([side.mean() for side in chances], weights=tests.sizes[list(link)])
 
     shown = np.concatenate([np.flatnonzero(second == side)[:SHOWN_CELLS] for side in (False, True)])
     middle = (places[second].mean() + places[~second].mean()) / 2
     spread = max(np.sqrt((places[second].var() + places[~second].var()) / 2), 1e-9)
     genes = separating_genes(pair, *technical[pair.sample].mean(axis=0))
     return Measurement(
-        shape.separation,
-        genes,
-        min((variances[second].mean() + variances[~second].mean()) / 2 / spread**2, 1),
-        _holding_batches(places / spread, second, cells.batches[both]),
-        float(swap_rate),
-        chances,
-        both[shown],
-        (places[shown] - middle) / spread,
+        separation=shape.separation,
+        genes=genes,
+        technical_share=min((variances[second].mean() + variances[~second].mean()) / 2 / spread**2, 1),
+        batches=_holding_batches(places / spread, second, cells.batches[both]),
+        swap_rate=float(swap_rate),
+        crossing=chances,
+        shown=both[shown],
+        shown_places=(places[shown] - middle) / spread,
     )
 
 

@@ -7,10 +7,8 @@ import pandas as pd
 
 from techrep.borders.cells import Cells
 from techrep.borders.variation import Variation, find_variation
-from techrep.kernels.dispersion import gene_spread
 from techrep.kernels.sparse import select_genes
 
-MAX_CELLS = 500
 # A large neighbour would otherwise decide which genes are variable.
 MAX_RATIO = 4
 MIN_SAMPLE = 60
@@ -32,30 +30,28 @@ class Pair:
     variation: Variation
 
 
-def sample_pair(cells: Cells, first: np.ndarray, second: np.ndarray, *, within_batches: bool) -> Pair:
-    """Within batches, only those that hold cells of both sides take part."""
+def sample_pair(cells: Cells, first: np.ndarray, second: np.ndarray, *, within_batches: bool, most: int) -> Pair:
+    """Up to `most` cells of each side. Within batches, only those that hold cells of both sides take part."""
     chosen = first, second
     if within_batches:
         shared = np.intersect1d(cells.batches[first], cells.batches[second])
         first, second = (side[np.isin(cells.batches[side], shared)] for side in (first, second))
         chosen = _matched(cells, first, second), _matched(cells, second, first)
-    most = min(MAX_CELLS, max(MAX_RATIO * min(map(len, chosen)), MIN_SAMPLE))
+    most = min(most, max(MAX_RATIO * min(map(len, chosen)), MIN_SAMPLE))
     sample = np.concatenate([side[:most] for side in chosen])
     counts, depth = cells.of(sample), cells.depth[sample]
-    spread = gene_spread(counts, depth)
-    variation = find_variation(spread, depth, GENES, MIN_DETECTING_SHARE)
-    size = counts @ (1 / np.maximum(spread.dispersion, variation.fano))
+    variation = find_variation(counts, depth, GENES, MIN_DETECTING_SHARE)
     return Pair(
-        (first, second),
-        within_batches,
-        sample,
-        np.arange(len(sample)) >= len(chosen[0][:most]),
-        cells.batches[sample] * within_batches,
-        depth.astype(np.float32),
-        (size * (depth.sum() / size.sum())).astype(np.float32),
-        counts @ cells.mitochondrial.astype(np.int32) / depth,
-        select_genes(counts, variation.genes).astype(np.float32).toarray(),
-        variation,
+        sides=(first, second),
+        within_batches=within_batches,
+        sample=sample,
+        second=np.arange(len(sample)) >= len(chosen[0][:most]),
+        batches=cells.batches[sample] * within_batches,
+        depth=depth.astype(np.float32),
+        size=variation.sizes(counts).astype(np.float32),
+        mitochondrial=counts @ cells.mitochondrial.astype(np.int32) / depth,
+        counts=select_genes(counts, variation.genes).astype(np.float32).toarray(),
+        variation=variation,
     )
 
 

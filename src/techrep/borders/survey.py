@@ -1,4 +1,4 @@
-"""All borders of one labelling: which labels can be judged, which to merge, and which form one population."""
+"""All borders of one labelling: which labels can be judged, which to merge, and which populations they hold."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -6,190 +6,199 @@ from functools import cache
 
 import numpy as np
 
-from techrep.borders.border import MANY_CELLS, Reality, Shape, Verdict, judge_reality, judge_shape
+from techrep.borders.border import Reality, Shape, judge_reality, labelled_neck, measure_shape
 from techrep.borders.cells import Cells
-from techrep.borders.covariates import batch_overlap
+from techrep.borders.doublets import doublet_parents
+from techrep.borders.holdings import held_populations, scattered_labels, shared_cells
 from techrep.borders.joining import Group, Groups, Link
-from techrep.borders.layout import lay_out
-from techrep.borders.mixed import doublet_parents, is_scatter
-from techrep.borders.strays import is_foreign
+from techrep.borders.layout import Layout, lay_out
+from techrep.borders.neck import FEWEST_CELLS, Neck
+from techrep.borders.populations import MIN_DEPTH, Populations
+from techrep.borders.strays import belong
+from techrep.borders.verdicts import Verdict
 
 MIN_CELLS = 5
-MIN_POOLED_CELLS = 20
 # Of a label's median cell.
-MIN_DEPTH = 30
 MIN_DETECTED = 10
-TWIN_CANDIDATES = 5
-TWIN_REACH = 2
+# Sides that lie fewer standard deviations apart overlap too much for a gap, so their neck is not measured.
+OVERLAPPING = 3
+# Each border of the labels is one more chance of a false gap, after the search has had its own.
+LABELLED_GAP_BELOW = 0.005
+# A gradient is called only where this many cells were seen between the sides.
+CELLS_BETWEEN = 3
 
 Sides = tuple[Group, Group]
 
 
-@dataclass(frozen=True)
-class Decision:
-    """The verdict on a border, and the groups whose test gave it."""
+class Tests:
+    """The tests of one labelling's borders, each made once. `members` are each cluster's cells, in rising order."""
 
-    verdict: Verdict
-    sides: Sides
-
-
-class Survey:
-    """`members` are each cluster's cells, in rising order. `each` is `map`, or a map over several threads."""
-
-    def __init__(self, cells: Cells, members: list[np.ndarray], each: Callable[..., Iterable] = map) -> None:
-        self.cells, self.members, self._each = cells, members, each
-        self.reality, self.shape = cache(self._reality), cache(self._shape)
-        self.sizes = np.array([len(each) for each in members])
-        self.depths = np.array([np.median(cells.depth[each]) for each in members])
-        self.mixed: list[int] = []
-        self.parents: dict[int, Link] = {}
-        self.judged: list[int] = []
-        self.nearest: dict[int, int] = {}  # of the labels that are not judged
-        self.borders: dict[Link, Decision] = {}
-        self.groups = Groups(range(len(members)))
-        self.merged, self.populations = dict(self.groups.of), dict(self.groups.of)
-        self.tree: list[Link] = []  # the border that each join crossed
-        self.strays: dict[int, int] = {}  # the cluster that each is merged with
-
-        measured = [
-            cluster
-            for cluster, each in enumerate(members)
-            if self.depths[cluster] >= MIN_DEPTH and np.median(cells.detected(each)) >= MIN_DETECTED
-        ]
-        self.judged = [cluster for cluster in measured if self.sizes[cluster] >= MIN_CELLS]
-        if not self.judged and len(measured) > 1:
-            self._pool_if_alike(measured)
-        elif self.judged and len(members) > 1:
-            self.layout = lay_out(cells, members)
-            self._set_aside_mixed()
-            self._join()
-            self._place_strays([cluster for cluster in measured if self.sizes[cluster] < MIN_CELLS])
+    def __init__(self, cells: Cells, members: list[np.ndarray], each: Callable[..., Iterable]) -> None:
+        self.cells, self.members, self.each = cells, members, each
+        self.sizes = np.array([len(own) for own in members], int)
+        self.depths = np.array([np.median(cells.depth[own]) for own in members])
+        self.reality, self.shape, self.neck = cache(self._reality), cache(self._shape), cache(self._neck)
 
     def cells_of(self, group: Group) -> np.ndarray:
         return np.sort(np.concatenate([self.members[cluster] for cluster in group]))
+
+    def prepare(self, test: Callable[[Sides], object], sides: Iterable[Sides]) -> None:
+        list(self.each(test, sorted(set(sides))))
 
     def _reality(self, sides: Sides) -> Reality:
         return judge_reality(self.cells, *map(self.cells_of, sides))
 
     def _shape(self, sides: Sides) -> Shape:
-        return judge_shape(self.cells, self.cells_of(sides[0]), self.cells_of(sides[1]), self.reality(sides))
+        return measure_shape(self.cells, *map(self.cells_of, sides))
 
-    def _pool_if_alike(self, strays: list[int]) -> None:
-        """Where all labels are strays, merge them if even the two most different halves of them are alike."""
-        centres = lay_out(self.cells, [self.members[stray] for stray in strays]).centres
-        order = np.array(strays)[np.argsort(centres[:, 0], kind="stable")].tolist()
-        cut = np.clip((centres[:, 0] < (centres[:, 0].min() + centres[:, 0].max()) / 2).sum(), 1, len(order) - 1)
-        sides = tuple(sorted(order[:cut])), tuple(sorted(order[cut:]))
-        if self.sizes[strays].sum() >= MIN_POOLED_CELLS and not self.reality(sides).real:
-            home = max(strays, key=lambda stray: self.sizes[stray])
-            self.judged = [home]
-            for stray in set(strays) - {home}:
-                self._merge_stray(stray, home, sides)
+    def _neck(self, sides: Sides) -> Neck | None:
+        if (shape := self.shape(sides)).separation.value < OVERLAPPING:
+            return None
+        return labelled_neck(self.cells, self.cells_of(sides[0]), self.cells_of(sides[1]), shape)
 
-    def _merge_stray(self, stray: int, home: int, sides: Sides) -> None:
-        self.strays[stray] = home
-        self.borders[min(stray, home), max(stray, home)] = Decision(Verdict.NOISE, sides)
 
-    def _set_aside_mixed(self) -> None:
-        for cluster in sorted(self.judged, key=lambda cluster: self.sizes[cluster]):
-            others = [other for other in self.judged if other != cluster]
-            if len(others) < 2:
-                break
-            if parents := doublet_parents(self.layout, cluster, others, self.depths):
-                self.parents[cluster] = parents
-            if parents or is_scatter(self.layout, cluster, others, self.sizes):
-                self.mixed.append(cluster)
-                self.judged = others
-        for cluster in set(range(len(self.members))) - set(self.judged):
-            self.nearest[cluster] = int(np.bincount(self.layout.homes(cluster, self.judged)).argmax())
+@dataclass(frozen=True)
+class Decision:
+    """The verdict on a border, and the groups whose tests gave it."""
 
-    def _join(self) -> None:
-        links = sorted({*self.layout.neighbours(self.judged), *self._twins_in_other_batches()})
-        self._prepare(self.reality, links)
-        self.groups.join_weakest(links, self._noise)
-        self._record(links, Verdict.NOISE)
-        self.merged = dict(self.groups.of)
+    verdict: Verdict
+    sides: Sides
+    neck: Neck | None = None
 
-        links = [link for link in links if self.groups.apart(link)]
-        self._prepare(self.shape, links)
-        first = {link: Decision(self.shape(sides := self.groups.sides(link)).verdict, sides) for link in links}
-        # More cells can settle an unclear border, fill a gap, or show that a small cluster only bridges a gap.
-        self.groups.join_weakest(links, lambda link: self._gradient(link, first[link]))
-        self._record(links, Verdict.GRADIENT, first)
-        self.populations = dict(self.groups.of)
 
-        links = [link for link in links if self.groups.apart(link)]
-        for link in links:
-            self.borders[link] = first[link] if first[link].verdict == Verdict.GAP else self._grown(link, first[link])
-        for link in sorted(links, key=self._strength):
-            if self.groups.apart(link):
-                self.groups.join(link)
-                self.tree.append(link)
+@dataclass(frozen=True)
+class Survey:
+    tests: Tests
+    judged: list[int]
+    mixed: dict[int, tuple[int, ...]]  # with the parents, if they are doublets
+    nearest: dict[int, int]  # to each label that is not judged
+    strays: dict[int, int]  # the cluster that each is merged with
+    merged: dict[int, Group]
+    borders: dict[Link, Decision]
+    population_of_cells: np.ndarray
+    held: list[list[int]]  # each cluster's populations, the largest part first
 
-    def _prepare(self, test: Callable[[Sides], object], links: list[Link]) -> None:
-        list(self._each(test, sorted({self.groups.sides(link) for link in links})))
 
-    def _noise(self, link: Link) -> float | None:
-        reality = self.reality(self.groups.sides(link))
+def survey_labels(
+    cells: Cells, populations: Populations, members: list[np.ndarray], each: Callable[..., Iterable] = map
+) -> Survey:
+    """`each` is `map`, or a map over several threads."""
+    tests, clusters = Tests(cells, members, each), range(len(members))
+    measured = [
+        cluster
+        for cluster in clusters
+        if tests.depths[cluster] >= MIN_DEPTH and np.median(cells.detected(members[cluster])) >= MIN_DETECTED
+    ]
+    judged = [cluster for cluster in measured if tests.sizes[cluster] >= MIN_CELLS]
+    shared, groups = shared_cells(members, populations.of_cells), Groups(clusters)
+    held, mixed, nearest, borders = held_populations(shared), {}, {}, {}
+    if judged and len(members) > 1:
+        layout = lay_out(cells, members)
+        mixed = _mixed_labels(tests, layout, judged, shared, held)
+        judged = [cluster for cluster in judged if cluster not in mixed]
+        nearest = {other: int(np.bincount(layout.homes(other, judged)).argmax()) for other in {*clusters} - {*judged}}
+        links = layout.neighbours(judged, [held[cluster][0] for cluster in judged])
+        borders = _merge_noise(tests, groups, [link for link in links if _share(held, link)])
+        borders |= _judge_shapes(tests, groups, [link for link in links if link not in borders], populations, held)
+
+    small = [cluster for cluster in measured if tests.sizes[cluster] < MIN_CELLS and cluster in nearest]
+    to_home = {stray: ((stray,), groups.of[nearest[stray]]) for stray in small}
+    belonging = each(lambda stray: belong(cells, *map(tests.cells_of, to_home[stray])), small)
+    strays = {stray: nearest[stray] for stray, merges in zip(small, belonging, strict=True) if merges}
+    apart = _set_apart(tests, groups, borders, held)
+    apart += [(stray,) for stray in small if stray not in strays and tests.reality(to_home[stray]).real]
+    for stray, home in strays.items():
+        borders[min(stray, home), max(stray, home)] = Decision(Verdict.NOISE, to_home[stray])
+    population_of_cells = _with_own_populations(tests, populations.of_cells, apart, held)
+    return Survey(
+        tests=tests,
+        judged=judged,
+        mixed=mixed,
+        nearest=nearest,
+        strays=strays,
+        merged=groups.of,
+        borders=borders,
+        population_of_cells=population_of_cells,
+        held=held_populations(shared_cells(members, population_of_cells)),
+    )
+
+
+def _share(held: list[list[int]], link: Link) -> bool:
+    return not set(held[link[0]]).isdisjoint(held[link[1]])
+
+
+def _mixed_labels(
+    tests: Tests, layout: Layout, judged: list[int], shared: np.ndarray, held: list[list[int]]
+) -> dict[int, tuple[int, ...]]:
+    mixed: dict[int, tuple[int, ...]] = dict.fromkeys(scattered_labels(shared, held, judged), ())
+    homes = np.array([own[0] for own in held])
+    for cluster in sorted(judged, key=lambda cluster: tests.sizes[cluster]):
+        others = [other for other in judged if other != cluster and other not in mixed]
+        if parents := doublet_parents(layout, cluster, others, tests.depths, tests.sizes, homes):
+            mixed[cluster] = parents
+    return mixed
+
+
+def _merge_noise(tests: Tests, groups: Groups, links: list[Link]) -> dict[Link, Decision]:
+    """Merge across the weakest noise border, test the merged group's borders afresh, and repeat."""
+
+    def strength(link: Link) -> float | None:
+        reality = tests.reality(groups.sides(link))
         return None if reality.real else reality.distance
 
-    def _gradient(self, link: Link, first: Decision) -> float | None:
-        # Among few cells, a gap can be chance, or the place of a third cluster. It is tested again as the groups grow.
-        fewest = min(self.sizes[list(side)].sum() for side in first.sides)
-        if self.reality(first.sides).follows_batch or (first.verdict == Verdict.GAP and fewest >= MANY_CELLS):
-            return None
-        now = self._grown(link, first).verdict
-        joins = now == Verdict.GRADIENT or (first.verdict == Verdict.GRADIENT and now == Verdict.UNCLEAR)
-        return self.shape(first.sides).separation.value if joins else None
+    tests.prepare(tests.reality, map(groups.sides, links))
+    groups.join_weakest(links, strength)
+    return {link: Decision(Verdict.NOISE, sides) for link, sides in groups.joined_by(links).items()}
 
-    def _grown(self, link: Link, first: Decision) -> Decision:
-        """The verdict between the link's present groups, unless those follow the batches."""
-        sides = self.groups.sides(link)
-        if self.reality(first.sides).follows_batch or self.reality(sides).follows_batch:
-            return first
-        return Decision(self.shape(sides).verdict, sides)
 
-    def _twins_in_other_batches(self) -> list[Link]:
-        """A batch can move a cell type further than the next type lies, so its twin need not be its neighbour."""
-        twins = []
-        for cluster, distances in zip(self.judged, self.layout.distances(self.judged, self.judged), strict=True):
-            near = [
-                at for at in np.argsort(distances, kind="stable")[: TWIN_CANDIDATES + 1] if self.judged[at] != cluster
-            ]
-            for other in (self.judged[at] for at in near if distances[at] <= TWIN_REACH * distances[near[0]]):
-                if batch_overlap(self.cells, self.members[cluster], self.members[other]).confounded:
-                    twins.append((min(cluster, other), max(cluster, other)))
-                    break
-        return twins
+def _judge_shapes(
+    tests: Tests, groups: Groups, links: list[Link], populations: Populations, held: list[list[int]]
+) -> dict[Link, Decision]:
+    def judge(link: Link) -> Decision:
+        sides = groups.sides(link)
+        reality = tests.reality(sides)
+        if reality.follows_batch and not reality.within_batches:
+            # No test can tell a batch's effect from a cell type that only this batch has.
+            return Decision(Verdict.UNCLEAR, sides)
+        if not _share(held, link):
+            return Decision(Verdict.GAP, sides, populations.neck(held[link[0]][0], held[link[1]][0]))
+        neck = tests.neck(sides)
+        is_gradient = neck is None or (neck.between >= CELLS_BETWEEN and not neck.is_gap)
+        return Decision(Verdict.GRADIENT if is_gradient else Verdict.UNCLEAR, sides, neck)
 
-    def _strength(self, link: Link) -> tuple[bool, float]:
-        decision = self.borders[link]
-        return decision.verdict == Verdict.GAP, np.nan_to_num(self.shape(decision.sides).separation.value)
+    links = [link for link in links if groups.apart(link)]
+    decisions = dict(zip(links, tests.each(judge, links), strict=True))
+    # Among the labels of one population, only a label with a gap on every side is a population of its own.
+    inner = [link for link in links if _share(held, link)]
+    bound = {side for link in inner if not _has_gap(decisions[link]) for side in decisions[link].sides}
+    for link in inner:
+        if _has_gap(decision := decisions[link]) and not bound.issuperset(decision.sides):
+            decisions[link] = Decision(Verdict.GAP, decision.sides, decision.neck)
+    return decisions
 
-    def _record(self, links: list[Link], verdict: Verdict, first: dict[Link, Decision] | None = None) -> None:
-        """Give each new join to the tree, and to the links that it closed."""
-        open_links = set(links)
-        for sides in self.groups.joins[len(self.tree) :]:
-            one, other = map(set, sides)
-            closed = [
-                link
-                for link in open_links
-                if (link[0] in one and link[1] in other) or (link[1] in one and link[0] in other)
-            ]
-            open_links.difference_update(closed)
-            decisions = dict.fromkeys(closed, Decision(verdict, sides))
-            if first:
-                # Within a population, two clusters with a gap between them are not neighbours: others lie there.
-                gradients = {link: first[link] for link in closed if first[link].verdict == verdict}
-                narrowest = min(closed, key=lambda link: (self.shape(first[link].sides).separation.value, link))
-                decisions = gradients or {narrowest: decisions[narrowest]}
-            self.borders |= decisions
-            self.tree.append(min(decisions))
 
-    def _place_strays(self, strays: list[int]) -> None:
-        def belongs(stray: int) -> bool:
-            return not is_foreign(self.cells, self.members[stray], self.cells_of(self.merged[self.nearest[stray]]))
+def _has_gap(decision: Decision) -> bool:
+    return decision.neck is not None and decision.neck.p_value < LABELLED_GAP_BELOW
 
-        for stray, merges in zip(strays, list(self._each(belongs, strays)), strict=True):
-            if merges:
-                self._merge_stray(stray, self.nearest[stray], ((stray,), self.merged[self.nearest[stray]]))
+
+def _set_apart(tests: Tests, groups: Groups, borders: dict[Link, Decision], held: list[list[int]]) -> list[Group]:
+    """The merged labels that are populations though the search saw no gap: they have one, or are too few to show it."""
+    inner = [decision for link, decision in borders.items() if _share(held, link) and groups.apart(link)]
+
+    def binds(decision: Decision) -> bool:
+        fewest = min(tests.sizes[list(side)].sum() for side in decision.sides)
+        return decision.verdict != Verdict.GAP and (decision.neck is None or fewest >= FEWEST_CELLS)
+
+    bound = {side for decision in inner if binds(decision) for side in decision.sides}
+    return sorted({side for decision in inner for side in decision.sides} - bound)
+
+
+def _with_own_populations(tests: Tests, of_cells: np.ndarray, apart: list[Group], held: list[list[int]]) -> np.ndarray:
+    """Each group leaves the population that it shared, unless it is most of what is left of that."""
+    of_cells = of_cells.copy()
+    for group in sorted(apart, key=lambda group: tests.sizes[list(group)].sum()):
+        own = tests.cells_of(group)
+        home = of_cells == held[group[0]][0]
+        if 2 * home[own].sum() <= home.sum():
+            of_cells[own[home[own]]] = of_cells.max() + 1
+    return of_cells

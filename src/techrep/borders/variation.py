@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 from numba.extending import register_jitable
+from scipy.sparse import csr_array
 
-from techrep.kernels.dispersion import GeneSpread, most_variable
+from techrep.kernels.dispersion import GeneSpread, gene_spread, most_variable
 
 MIN_DETECTING_CELLS = 3
 # This share of the genes, the least often detected, show the amplification of reads and little else.
@@ -25,6 +26,11 @@ class Variation:
     fano: float
     overdispersion: np.ndarray
     worth: np.ndarray  # the share of the gene's variance that is not sampling
+    size_weights: np.ndarray  # of all genes
+
+    def sizes(self, counts: csr_array) -> np.ndarray:
+        """Each cell's depth, less swayed by the genes that vary most. `counts` has all genes."""
+        return np.maximum(counts @ self.size_weights, 1e-6)
 
     def deviation(self, expected: np.ndarray) -> np.ndarray:
         return np.sqrt(expected * (self.fano + self.overdispersion * expected))
@@ -47,13 +53,18 @@ def level_of(count: Any, depth: Any, bend: Any) -> Any:
     return bend * np.log1p(count / bend) / depth
 
 
-def find_variation(spread: GeneSpread, depth: np.ndarray, n_genes: int, detecting_share: float = 0.0) -> Variation:
+def find_fano(spread: GeneSpread, eligible: np.ndarray) -> float:
+    """In a panel without weak genes, this is the spread of the quietest."""
+    if not eligible.any():
+        return 1.0
+    weak = eligible & (spread.detected <= np.quantile(spread.detected[eligible], WEAK_SHARE))
+    return max(float(np.median(spread.dispersion[weak])), 1.0)
+
+
+def find_variation(counts: csr_array, depth: np.ndarray, n_genes: int, detecting_share: float = 0.0) -> Variation:
+    spread = gene_spread(counts, depth)
     eligible = spread.detected >= max(MIN_DETECTING_CELLS, detecting_share * len(depth))
-    fano = 1.0
-    if eligible.any():
-        weak = eligible & (spread.detected <= np.quantile(spread.detected[eligible], WEAK_SHARE))
-        # In a panel without weak genes, this is the spread of the quietest.
-        fano = max(float(np.median(spread.dispersion[weak])), 1.0)
+    fano = find_fano(spread, eligible)
     molecules = GeneSpread(spread.detected, spread.totals / fano, spread.dispersion / fano)
     genes = most_variable(molecules, eligible, len(depth), n_genes)
     totals, excess = spread.totals[genes], np.maximum(spread.dispersion[genes] - fano, 0)
@@ -61,4 +72,12 @@ def find_variation(spread: GeneSpread, depth: np.ndarray, n_genes: int, detectin
         [totals / depth.sum(), excess * len(depth) / totals, np.maximum(excess / (excess + fano), MIN_WORTH)],
         np.float32,
     )
-    return Variation(genes, share, fano, overdispersion, worth)
+    weights = 1 / np.maximum(spread.dispersion, fano)
+    return Variation(
+        genes=genes,
+        share=share,
+        fano=fano,
+        overdispersion=overdispersion,
+        worth=worth,
+        size_weights=weights * depth.sum() / (spread.totals @ weights),
+    )

@@ -19,9 +19,9 @@ def command(
     reading: ReadOptions,
     computing: Computing,
 ) -> None:
-    """Judge each border between your clusters from the counts: is it noise, a gradient or a gap?
+    """Find the populations in the counts, and judge each border between your clusters as noise, a gradient or a gap.
 
-    COUNTS is a file or folder of counts; several form one data set. Nothing is clustered.
+    COUNTS is a file or folder of counts; several form one data set. Labels are optional.
     """
     from techrep.api.cluster_folders import check_into_folder
     from techrep.steps.clusters.dataset import load_dataset

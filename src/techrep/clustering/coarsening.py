@@ -23,9 +23,7 @@ def through_groups(
     """`graph` is symmetric. `communities` labels the groups, from the weights between them and their strengths."""
     strengths = graph.sum(axis=1, dtype=np.float64)
     penalty, order = resolution / strengths.sum(), rng.permutation(len(strengths))
-    moved = np.arange(len(strengths), dtype=np.uint32)
-    _move_cells(*compiled_parts(graph), strengths, GROUP_RESOLUTION * penalty, order, moved)
-    groups = np.unique(moved, return_inverse=True)[1]
+    groups = small_groups(graph, GROUP_RESOLUTION * resolution, order)
     members = csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
     between = members @ csr_array((graph.data, groups[graph.indices], graph.indptr), members.shape[::-1])
     if MOST_GROUPS < between.shape[0] <= len(groups) / 2:
@@ -37,7 +35,14 @@ def through_groups(
     return labels
 
 
-@njit(cache=True)
+def small_groups(graph: csr_array, resolution: float, order: np.ndarray) -> np.ndarray:
+    """The communities that single cells form as they move, in this order. No community is joined to another."""
+    strengths, moved = graph.sum(axis=1, dtype=np.float64), np.arange(graph.shape[0], dtype=np.uint32)
+    _move_cells(*compiled_parts(graph), strengths, resolution / strengths.sum(), order, moved)
+    return np.unique(moved, return_inverse=True)[1]
+
+
+@njit(cache=True, nogil=True)
 def _move_cells(
     starts: np.ndarray,
     others: np.ndarray,

@@ -6,11 +6,11 @@ from functools import partial
 
 import igraph
 import numpy as np
-from numba import njit
-from scipy.sparse import coo_array, csr_array, triu
+from scipy.sparse import coo_array, triu
 
 from techrep.clustering.coarsening import through_groups
 from techrep.clustering.components import COMPONENT_OPTIONS, components
+from techrep.clustering.graph import jaccard_edges, neighbour_graph
 from techrep.clustering.neighbours import nearest_neighbours
 from techrep.clustering.parameters import ClusterSettings
 from techrep.clustering.registry import Clustered, Clusterer
@@ -19,13 +19,6 @@ ITERATIONS = 2
 SORTING_COMPONENTS = 12
 # Past this many cells, igraph is given small groups of cells in place of single ones.
 MAX_UNGROUPED_CELLS = 2_500
-
-
-def neighbour_graph(neighbours: np.ndarray) -> csr_array:
-    """Join each cell to its neighbours. An edge weighs the Jaccard index of its two cells' neighbourhoods."""
-    first, second, weights = _edges(neighbours)
-    one_way = csr_array((weights.astype(np.float32), (first, second)), shape=(len(neighbours),) * 2)
-    return one_way + one_way.T
 
 
 def leiden(points: np.ndarray, n_neighbours: int, resolutions: Sequence[float], rng: np.random.Generator) -> np.ndarray:
@@ -39,7 +32,7 @@ def leiden(points: np.ndarray, n_neighbours: int, resolutions: Sequence[float], 
 def communities_of(neighbours: np.ndarray, resolutions: Sequence[float], seed: int) -> np.ndarray:
     """Each resolution is seeded anew, so that its labels do not depend on which others were asked for."""
     if len(neighbours) <= MAX_UNGROUPED_CELLS:
-        cells = _as_igraph(len(neighbours), *_edges(neighbours))
+        cells = _as_igraph(len(neighbours), *jaccard_edges(neighbours))
         labels = [_communities(*cells, None, resolution, seed) for resolution in resolutions]
     else:
         graph = neighbour_graph(neighbours)
@@ -74,29 +67,6 @@ def _communities(
     finally:
         igraph.set_random_number_generator(random)
     return np.array(found.membership)
-
-
-@njit(cache=True)
-def _edges(neighbours: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    first, second = np.empty(neighbours.size, np.int32), np.empty(neighbours.size, np.int32)
-    weights, at = np.empty(neighbours.size), 0
-    # The last place takes the marks of -1.
-    near = np.zeros(len(neighbours) + 1, np.bool_)
-    for cell, own in enumerate(neighbours):
-        near[own] = True
-        near[-1] = False
-        for other in own:
-            if other < 0 or other == cell:
-                continue
-            shared, mutual = 0, False
-            for theirs in neighbours[other]:
-                shared += near[theirs]
-                mutual |= theirs == cell
-            if shared and (cell < other or not mutual):
-                first[at], second[at], weights[at] = cell, other, shared / (2 * len(own) - shared)
-                at += 1
-        near[own] = False
-    return first[:at], second[:at], weights[:at]
 
 
 def _from_components(points: np.ndarray, settings: ClusterSettings, rng: np.random.Generator) -> np.ndarray:

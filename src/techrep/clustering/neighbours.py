@@ -25,10 +25,12 @@ _Searches = Iterable[tuple[np.ndarray, np.ndarray]]
 def nearest_neighbours(points: np.ndarray, n_neighbours: int, rng: np.random.Generator) -> np.ndarray:
     """For each point, its nearest points by Euclidean distance, itself included; -1 where too few were found."""
     points = np.ascontiguousarray(points, np.float32)
-    return _nearest(points, points, n_neighbours, _by_lists(points, rng) if len(points) > MAX_EXACT_CELLS else None)
+    return nearest_among(
+        points, points, n_neighbours, _by_lists(points, rng) if len(points) > MAX_EXACT_CELLS else None
+    )
 
 
-def _nearest(points: np.ndarray, others: np.ndarray, wanted: int, searches: _Searches | None = None) -> np.ndarray:
+def nearest_among(points: np.ndarray, others: np.ndarray, wanted: int, searches: _Searches | None = None) -> np.ndarray:
     """`searches` pair some of the points with the others to compare them to. By default all meet all."""
     # A key is a squared distance's bits above a point's number, so that keys sort as the distances do.
     wanted = min(wanted, len(others))
@@ -51,11 +53,11 @@ def _by_lists(points: np.ndarray, rng: np.random.Generator) -> _Searches:
     training = points[rng.permutation(len(points))[: n_lists * TRAINING_CELLS_PER_LIST]]
     centres = training[:n_lists].copy()
     for _ in range(TRAINING_ROUNDS):
-        own = _nearest(training, centres, 1)[:, 0]
+        own = nearest_among(training, centres, 1)[:, 0]
         members = csr_array((np.ones(len(own)), (own, np.arange(len(own)))), (n_lists, len(own)))
         sizes = members.sum(axis=1)[:, None]
         np.divide(members @ training, sizes, out=centres, where=sizes > 0)
-    nearest = _nearest(points, centres, LISTS_SEARCHED)
+    nearest = nearest_among(points, centres, LISTS_SEARCHED)
 
     def by_list(lists: np.ndarray) -> list[np.ndarray]:
         flat = lists.ravel().astype(np.min_scalar_type(n_lists))
@@ -66,7 +68,7 @@ def _by_lists(points: np.ndarray, rng: np.random.Generator) -> _Searches:
     return [*zip(own_lists, own_lists, strict=True), *zip(by_list(nearest[:, 1:]), own_lists, strict=True)]
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _keep_nearest(
     points: np.ndarray,
     squares: np.ndarray,

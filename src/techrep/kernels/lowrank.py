@@ -89,7 +89,7 @@ def principal_components(
     return Components(scores @ leading, np.sqrt(np.maximum(energies[::-1][:rank], 0)), basis @ leading)
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _gather(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
     total = carray(on_stack(PANEL), PANEL, np.float32)
     for row in range(len(starts) - 1):
@@ -103,7 +103,7 @@ def _gather(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, right: 
             add_scaled(out, row * PANEL + lane, total, lane, np.float32(1))
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _scatter(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, right: np.ndarray, out: np.ndarray) -> None:
     for row in range(len(starts) - 1):
         for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):

@@ -21,9 +21,11 @@ VERDICTS = {
     "continuous": SKY,
     "weak": "#F2C14E",
     "not distinct": "#C8553D",
+    "holds populations": ORANGE,
     "mixed": "#882255",
     "too little to judge": PALE,
     "no structure": GREY,
+    "counts needed": GREY,
 }
 
 

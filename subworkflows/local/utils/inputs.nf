@@ -89,9 +89,6 @@ def datasetOf(rows, options) {
         }
     }
     refuseRepeats(rows, ['counts', 'bam', 'fastq_1', 'fastq_2'])
-    if (shared.analysis == 'check' && !shared.labels) {
-        error("${rows[0].where}, column 'labels': the analysis 'check' needs the name of the annotation that holds the labels.")
-    }
     if (kind in ['counts', 'barcodes'] && options.downsample) {
         log.warn("--downsample applies to per-cell reads and alignments, so not to data set '${id}'.")
     }

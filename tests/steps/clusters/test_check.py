@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.metrics import adjusted_rand_score
 
 import techrep
 from techrep.generate import generate_cells
@@ -47,11 +48,48 @@ def test_check_run_and_aggregate_give_one_verdict(over_clustered, command, files
         pd.testing.assert_frame_equal(found, borders[0])
         assert "(a1,a2)noise" in (files / route / "tree.nwk").read_text()
     summary = json.loads((files / "check" / "summary.json").read_text())
-    assert (
-        summary["answer"]
-        == "Of 4 clusters: 2 robust, 0 weak, 2 not distinct from a neighbour. Merging across noise leaves 3."
+    assert summary["answer"] == (
+        "Of 4 clusters: 2 robust, 2 not distinct from a neighbour. Merging across noise leaves 3. "
+        "The cells form 3 separate populations."
     )
-    assert summary["recommended_labels"] == "merged"
+    assert (summary["recommended_labels"], summary["populations"]) == ("population", 3)
+
+
+def test_with_no_labels_the_populations_are_found_and_judged(three_types, command, files):
+    three_types.write_h5ad("in.h5ad")
+    command("check in.h5ad --outdir out")
+    result = techrep.check(three_types)
+    assert repr(result) == "Check: The cells form 3 populations: 3 robust."
+    assert result.clusters["cluster"].tolist() == ["1", "2", "3"]
+    assert adjusted_rand_score(three_types.obs["type"], three_types.obs["techrep_population"]) == 1
+    written = table(files / "out" / "cell_scores.tsv")["population"].astype(str)
+    assert written.tolist() == three_types.obs["techrep_population"].tolist()
+    assert "The cells form 3 populations" in (files / "out" / "report.html").read_text()
+    assert repr(techrep.check(generate_cells([200], genes=300))) == "Check: One population: no gap parts these cells."
+
+
+def test_a_label_to_split_gets_its_parts_with_their_genes_and_a_map(three_types, tmp_path):
+    three_types.obs["coarse"] = np.where(three_types.obs["type"] == "type_1", "alone", "lump")
+    result = techrep.check(three_types, labels="coarse", outdir=tmp_path, figures="svg")
+    assert verdicts(result.clusters) == {"alone": "robust", "lump": "holds 2 populations"}
+    assert adjusted_rand_score(three_types.obs["type"], three_types.obs["techrep_population"]) == 1
+    assert result.parts["population"].tolist() == ["lump.1", "lump.2"]
+    shares = three_types.to_df().pipe(lambda counts: counts.div(counts.sum(axis=1), axis=0))
+    means = shares.groupby(three_types.obs["techrep_population"], observed=True).mean()
+    for part, other in zip(table(tmp_path / "parts.tsv").itertuples(), ("lump.2", "lump.1"), strict=True):
+        assert len(genes := part.genes.split(", ")) == 5
+        assert (means.loc[part.population, genes] > 2 * means.loc[other, genes]).all()
+    assert "lump.2" in (tmp_path / "report_figures" / "populations.svg").read_text()
+
+
+def test_populations_are_sought_within_what_the_clusterer_corrects_for():
+    adata = generate_cells([120, 120], genes=400, marker_share=0.1)
+    adata.obs["plate"] = np.arange(240) % 2
+    effects = np.random.default_rng(0).integers(1, 4, (2, 400))
+    adata.X = sparse.csr_matrix(np.random.default_rng(1).binomial(adata.X.toarray(), 1 / effects[adata.obs["plate"]]))
+    assert techrep.check(adata).summary["populations"] == 4
+    techrep.robustness(adata, integrate="plate", replicates=2, threads=1)
+    assert adjusted_rand_score(adata.obs["type"], adata.obs["techrep_population"]) == 1
 
 
 def test_several_columns_are_judged_in_one_run(over_clustered):
@@ -73,12 +111,12 @@ def test_unlabelled_cells_take_no_part(three_types, no_label):
     assert "50 cells have no label in 'some'" in " ".join(result.summary["notes"])
 
 
-def test_the_finest_resolution_with_no_noise_border_is_recommended(three_types):
-    result = techrep.robustness(three_types, resolution=[0.2, 0.5, 5], replicates=2, threads=1)
-    assert result.resolutions[["supported", "recommended"]].to_numpy().tolist() == [[1, 0], [1, 1], [0, 0]]
-    assert result.summary["recommended_labels"] == "original"
-    result = techrep.robustness(three_types, resolution=[4, 5], replicates=2, threads=1)
-    assert (result.summary["recommended_labels"], result.cell_scores["merged"].nunique()) == ("merged", 3)
+def test_the_resolution_nearest_to_the_populations_is_recommended(three_types):
+    result = techrep.robustness(three_types, resolution=[0.5, 4, 8], replicates=2, threads=1)
+    assert result.resolutions["recommended"].tolist() == [True, False, False]
+    assert result.resolutions["agreement_with_populations"][0] == 1
+    result = techrep.robustness(three_types, resolution=[4, 8], replicates=2, threads=1)
+    assert adjusted_rand_score(three_types.obs["type"], result.cell_scores[result.summary["recommended_labels"]]) == 1
 
 
 def test_a_clusterer_that_reads_a_stored_embedding_proves_nothing():
@@ -134,7 +172,8 @@ def test_figures_are_drawn_on_the_users_map(over_clustered):
         assert [text.get_text() for text in figure.legends[0].texts] == ["Gap: keep apart", "Noise: merge"]
     result = techrep.check(adata, labels="fine")
     assert techrep.plot.figure(result, "border").get_suptitle() == "a1 and a2: noise"
-    assert techrep.plot.figure(result, "border", between=("b", "a1")).get_suptitle() == "a1 and b: gap"
+    gap = result.borders.query("verdict == 'gap'").iloc[0]
+    assert techrep.plot.figure(result, "border", between=(gap["b"], gap["a"])).get_suptitle().endswith(": gap")
     with pytest.raises(techrep.InputError, match="'X_umap', 'X_other'"):
         techrep.check(adata, labels="fine", embedding="pca")
 
@@ -151,11 +190,11 @@ def test_the_number_of_empty_droplets_is_in_the_summary_and_the_report(three_typ
     assert "20,000 empty droplets" in (files / "out" / "report.html").read_text()
 
 
-def test_random_labels_say_nothing_about_the_cells(three_types):
+def test_random_labels_are_merged_and_hide_no_population(three_types):
     three_types.obs["random"] = ["x", "y"] * 75
-    assert repr(techrep.check(three_types, labels="random")) == (
-        "Check: No structure in these labels: noise alone can give every border between them."
-    )
+    result = techrep.check(three_types, labels="random")
+    assert result.clusters[["verdict", "merged"]].to_numpy().tolist() == [["holds 3 populations", "x+y"]] * 2
+    assert adjusted_rand_score(three_types.obs["type"], three_types.obs["techrep_population"]) == 1
 
 
 def test_raw_counts_the_tutorials_object_and_a_cellxgene_one_get_the_same_verdicts(real):

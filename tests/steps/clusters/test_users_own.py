@@ -186,8 +186,7 @@ def mailed(folder):
 def test_a_batch_that_nobody_named_is_warned_of_without_its_name(three_types, tmp_path):
     three_types.obs["Batch"] = by_type(three_types, ["Jane_Roe", "John_Doe", "John_Doe"])
     result = techrep.check(three_types, labels="type", threads=1, outdir=tmp_path)
-    number = three_types.obs["Batch"].unique().tolist().index("Jane_Roe") + 1
-    assert result.clusters["follows"][0] == f"batch no. {number} of the column 'Batch'"
+    assert "a column 'Batch' that was not named" in " ".join(result.summary["notes"])
     assert "Jane_Roe" not in mailed(tmp_path)
 
 
@@ -204,3 +203,9 @@ def test_a_report_shows_no_path_and_no_command(three_types, command, files):
     command("run --replicates 2 --threads 1 --outdir out --command", line, *inputs)
     assert [text for text in ("jane_roe", str(files), sys.executable) if text in mailed("out")] == []
     assert json.loads(Path("out/summary.json").read_text())["settings"]["cluster"]["command"] == line
+
+
+def test_amounts_that_borrowed_noise_leaves_unused_are_named(three_types, amounts):
+    lender = techrep.fit(three_types, spikes=amounts)
+    notes = [techrep.fit(three_types, noise_from=lender, spikes=given).summary["notes"] for given in (None, amounts)]
+    assert ["is borrowed" in " ".join(each) for each in notes] == [False, True]

@@ -23,7 +23,7 @@ process TECHREP_CHECK {
     """
     check.py \\
         ${counts} \\
-        --labels='${labels.replace("'", "'\\''")}' \\
+        ${labels ? "--labels='${labels.replace("'", "'\\''")}'" : ''} \\
         --outdir 'results/${prefix}' \\
         --threads ${task.cpus} \\
         ${cells ? "--cells ${cells}" : ''} \\

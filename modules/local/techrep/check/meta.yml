@@ -1,5 +1,5 @@
 name: techrep_check
-description: Judge the borders between labelled clusters, with no clustering
+description: Find the populations in single-cell counts, and judge the borders between labelled clusters
 keywords:
   - single-cell
   - clusters
@@ -27,7 +27,7 @@ input:
         ontologies: []
     - labels:
         type: string
-        description: The annotation that holds the labels
+        description: The annotation that holds the labels, or an empty text to find the populations alone
 output:
   results:
     - - meta:

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from techrep.borders.border import Verdict
+from techrep.borders.verdicts import Verdict
 from techrep.report.charts import Axis, Bars, Chart, Conclusion, Line, Mark, Panel, Points, Rows, segments, short
 from techrep.report.clusters.cell_charts import cells_by_cluster, cluster_names
 from techrep.report.clusters.view import ShownClusters, View
 from techrep.report.colours import BLUE, INK, ORANGE, VERDICTS
 from techrep.report.words import counted, listed, percent, sentences
-from techrep.steps.clusters.borders import Judgement
+from techrep.steps.clusters.judgement import Judgement
 
 BINS = 40
 # The weakest are drawn last, on top.

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from techrep.consensus.verdicts import NOT_DISTINCT
+from techrep.borders.verdicts import Kind
 from techrep.report.charts import (
     Axis,
     Bars,
@@ -128,7 +128,7 @@ def _uncertain_cells(view: View) -> Conclusion:
         return Conclusion(f"None of the {judged:,} cells is uncertain.")
     by_cluster = np.bincount(view.judged.codes[certainty.is_uncertain], minlength=len(table))
     most = by_cluster.argmax()
-    to_merge = by_cluster[table["kind"] == NOT_DISTINCT].sum()
+    to_merge = by_cluster[table["kind"] == Kind.NOT_DISTINCT].sum()
     return Conclusion(
         sentences(
             f"{count:,} of the {judged:,} cells ({percent(count / judged)}) {'is' if count == 1 else 'are'} uncertain.",

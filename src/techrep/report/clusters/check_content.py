@@ -21,11 +21,15 @@ def charts(result: Check, between: Sequence[object] | None = None) -> Charts:
 
 def page(result: Check, drawn: dict[str, Chart]) -> Page:
     view, summary = view_of(result), result.summary
-    facts = [counted(summary["cells"], "cell"), f"your labels ({', '.join(summary['label_columns'].values())})"]
+    facts = [counted(summary["cells"], "cell")]
+    if columns := summary["label_columns"]:
+        facts.append(f"your labels ({', '.join(columns.values())})")
+    if result.settings.batch:
+        facts.append(f"within each {result.settings.batch}")
     return Page(
-        "Cluster borders",
+        "Cluster borders" if columns else "Populations",
         verdict_content.headline(view),
-        facts + [f"within each {result.settings.batch}"] * bool(result.settings.batch),
+        facts,
         verdict_content.findings(view),
         summary["notes"],
         summary["caveat"],
@@ -39,6 +43,6 @@ CONTENT = Content(
     charts=charts,
     page=page,
     multiqc_sections=lambda result: verdict_content.multiqc_sections(view_of(result), {}),
-    figure_names=("borders", "border", "batches", "map"),
+    figure_names=("populations", "borders", "border", "batches", "map"),
     section_names=("clusters", "verdicts"),
 )

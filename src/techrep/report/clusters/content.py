@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
+from techrep.borders.verdicts import Kind
 from techrep.report.charts import Chart, Charts
 from techrep.report.clusters import cell_charts, check_content, score_charts, verdict_content
 from techrep.report.clusters.methods_paragraph import method_title, methods
@@ -13,8 +14,6 @@ from techrep.report.colours import GREY
 from techrep.report.page import Finding, Page, Section
 from techrep.report.words import counted, sentences
 from techrep.report.write import Content
-from techrep.steps.clusters.aggregate import REPRODUCED_ABOVE
-from techrep.steps.clusters.resolutions import AGREEMENT
 from techrep.steps.clusters.result import Robustness
 from techrep.steps.clusters.summary import STRUCTURE
 
@@ -110,16 +109,11 @@ def _facts(summary: dict[str, Any]) -> list[str]:
 
 
 def _findings(result: Robustness, view: View) -> list[Finding]:
-    if (
-        not result.judgements
-        and AGREEMENT in result.resolutions
-        and result.resolutions[AGREEMENT].max() < REPRODUCED_ABOVE
-    ):
-        found = verdict_content.findings(view, merge_advice="The clusterer may be the cause: see below before merging.")
-    else:
-        found = verdict_content.findings(view)
+    found = verdict_content.findings(view)
     table = view.judged.table
-    if result.summary["verdict"] != STRUCTURE or not (uncertain := int(table["uncertain"].sum())):
+    if result.summary["verdict"] not in (STRUCTURE, Kind.COUNTS_NEEDED) or not (
+        uncertain := int(table["uncertain"].sum())
+    ):
         return found
     text = f"These have {view.certainty.rule}. The section Cells lists them."
     return [*found, Finding(f"{uncertain:,}", f"uncertain cell{'' if uncertain == 1 else 's'}", GREY, text)]

@@ -3,13 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from techrep.borders.border import Verdict
-from techrep.consensus.verdicts import MIXED, NO_STRUCTURE, TOO_LITTLE
+from techrep.borders.verdicts import Kind, Verdict
 from techrep.report.charts import Chart, Conclusion, Grid, Mark, Panel, Scale, Texts, categories, height_of_rows
 from techrep.report.clusters.view import ShownClusters
 from techrep.report.colours import LIGHT_BLUES
 from techrep.report.words import counted, percent, sentences, some
-from techrep.steps.clusters.borders import Judgement
+from techrep.steps.clusters.judgement import Judgement
 
 SHOWN_CLUSTERS = 40
 SHOWN_BATCHES = 40
@@ -20,10 +19,10 @@ NOTABLE_GAIN = 1.2
 
 def artefacts(clusters: ShownClusters, *, has_batches: bool) -> Conclusion | None:
     table = clusters.table
-    if table["kind"].isin([TOO_LITTLE, NO_STRUCTURE]).all():
+    if table["kind"].isin([Kind.TOO_LITTLE, Kind.NO_STRUCTURE]).all():
         return None
     doublets = [f"{row.name} (of {row.parents})" for row in table[table["parents"] != ""].itertuples()]
-    scattered = table["name"][(table["kind"] == MIXED) & (table["parents"] == "")].tolist()
+    scattered = table["name"][(table["kind"] == Kind.MIXED) & (table["parents"] == "")].tolist()
     causes = list(table[table["follows"] != ""].groupby("follows", sort=False)["name"])
     followed = [f"The difference of {some(names)} from a neighbour follows {cause}." for cause, names in causes]
     return Conclusion(

@@ -3,19 +3,14 @@
 from typing import Any
 
 from techrep import __version__
+from techrep.borders.neck import GAP_BELOW, GAP_WIDTH
 from techrep.clustering.components import default_variable_genes
 from techrep.clustering.registry import clusterer_named
-from techrep.consensus import verdicts
 from techrep.report.words import counted, listed, sentences
 from techrep.steps.clusters.display import embedding_of
 from techrep.steps.clusters.result import Check, Robustness
 
 _OWN_CLUSTERERS = {"command": "an external command", "function": "a Python function"}
-_MIXING_VERDICTS = (
-    f"A cluster was called not distinct at a mixing of {verdicts.DISTINCT_BELOW:g} or more with another; robust if it "
-    f"had {verdicts.MIN_CLUSTER_CELLS} cells or more, a mixing under {verdicts.ROBUST_BELOW:g} and a promiscuity under "
-    f"{verdicts.ROBUST_PROMISCUITY_BELOW:.2g} times its stability; and weak otherwise."
-)
 _ADJUSTED_CPM = "counts per million, adjusted for the number of detected genes"
 
 
@@ -28,28 +23,34 @@ def methods(result: Robustness) -> str:
         _replicates(summary),
         _clustering(result),
         _consensus(summary),
-        _borders(result) if result.judgements else _MIXING_VERDICTS,
+        bool(result.judgements) and _borders(result),
         _map(result),
     )
 
 
 def check_methods(result: Check) -> str:
-    columns = listed(list(result.summary["label_columns"].values()))
+    columns = list(result.summary["label_columns"].values())
+    labels = f" and their clusters in {listed(columns)}" if columns else ""
     return sentences(
         result.settings.origin,
-        f"The clusters of {result.summary['cells']:,} cells in {columns} were assessed with techrep {__version__}.",
+        f"The counts of {result.summary['cells']:,} cells{labels} were assessed with techrep {__version__}.",
         _borders(result),
         _map(result),
     )
 
 
 def _borders(result: Check) -> str:
-    within = f", within each level of {result.settings.batch}" if result.settings.batch else ""
-    return (
-        f"Each border between neighbouring clusters was tested on the Pearson residuals of its cells' counts{within}, "
-        "against the best split that noise alone could give. Clusters were merged across borders that did not beat it. "
-        "A border that did was called a gap if few cells lay between its sides on a cross-validated discriminant axis, "
-        "a gradient if many did, and unclear if there were too few cells to tell."
+    batch = result.settings.batch or ("the batch" if len(result.batch_shares) else "")
+    return sentences(
+        "Populations were found by cutting a nearest-neighbour graph of principal components into pieces, joining "
+        "pieces unless a gap parted them, and repeating this inside each group on its own variable genes. A gap was "
+        f"called where the graph between two groups narrowed to significantly less than {GAP_WIDTH:g} times its width "
+        f"within them (p < {GAP_BELOW:g}).",
+        batch and f"The levels of {batch} were aligned by mutual nearest neighbours, and borders tested within them.",
+        "Each border between neighbouring clusters was tested on the Pearson residuals of its cells' counts, against "
+        "the most variance that noise could have in any direction. Clusters were merged across borders that did not "
+        "beat it. A border that did was called a gap if it parted populations, a gradient if cells lay between its "
+        "sides, and unclear if there were too few cells to tell.",
     )
 
 

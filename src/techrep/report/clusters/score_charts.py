@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from techrep.consensus import verdicts
+from techrep.borders.verdicts import Kind
+from techrep.consensus.mixing import DISTINCT_BELOW
 from techrep.report.charts import (
     Axis,
     Bars,
@@ -23,11 +24,10 @@ from techrep.report.charts import (
 from techrep.report.clusters.view import ShownClusters, View
 from techrep.report.colours import BLUE, INK, ORANGE, RED, VERDICTS
 from techrep.report.words import counted, sentences, some
-from techrep.steps.clusters.resolutions import AGREEMENT
+from techrep.steps.clusters.resolutions import AGREEMENT, WITH_POPULATIONS
 from techrep.steps.clusters.result import Robustness
 
 SHOWN_CLUSTERS = 40
-NOTABLE_SCORE = 0.1
 _MIXING_COLOURS = ("#F7F8FA", "#F6D27A", "#E58A3A", "#C8553D", "#A93C38", "#8C2D35", "#732233", "#5F1931", "#4D1230")
 
 
@@ -42,7 +42,8 @@ def cluster_scores(view: View) -> Chart:
             for row in table.itertuples()
         ]
         gap, row_height = ("\n", 34) if table["name"].str.len().max() > 5 else (" ", 22)
-        ticks = (table["name"].map(short) + gap + "(" + table["kind"] + ")").tolist()
+        said = gap + "(" + table["kind"] + ")" if view.result.judgements else ""
+        ticks = (table["name"].map(short) + said).tolist()
         axis = Axis(limits=(len(table) - 0.5, -0.5), ticks=dict(enumerate(ticks)))
         marks: list[Mark] = [
             Bars(at, table["score"].to_numpy(), table["colour"].to_numpy(), hover=hover),
@@ -85,7 +86,7 @@ def mixing(result: Robustness, view: View) -> Chart:
     values[first[shown], second[shown]] = values[second[shown], first[shown]] = pairs["mixing"].to_numpy()[shown]
     np.fill_diagonal(values, np.nan)
     names, at = table["name"].tolist(), np.arange(len(table))
-    hover, (rows, columns) = [f"Cluster {name}" for name in names], np.nonzero(values >= verdicts.DISTINCT_BELOW)
+    hover, (rows, columns) = [f"Cluster {name}" for name in names], np.nonzero(values >= DISTINCT_BELOW)
     size = min(220 / len(table), 14)
     marks: list[Mark] = [
         Grid(values, Scale("Mixing", 0, 1, _MIXING_COLOURS), hover, hover),
@@ -96,7 +97,7 @@ def mixing(result: Robustness, view: View) -> Chart:
         "Which clusters trade cells",
         sentences(
             "Mixing is 0 for two clusters that never trade cells, and near 1 for two halves of one population. A white "
-            f"diamond marks a pair at {verdicts.DISTINCT_BELOW:g} or more, which the clusterer does not keep apart in "
+            f"diamond marks a pair at {DISTINCT_BELOW:g} or more, which the clusterer does not keep apart in "
             "the replicates. The dots on the diagonal are the clusters' own colours.",
             _only_largest(view.judged),
         ),
@@ -110,9 +111,7 @@ def _most_mixed(pairs: pd.DataFrame) -> Conclusion:
         return Conclusion("No two clusters trade cells: every mixing is under 0.01.")
     most = pairs.loc[pairs["mixing"].idxmax()]
     said = f"Clusters {most['cluster']} and {most['other']} trade the most, at a mixing of {most['mixing']:.2f}."
-    mixed = {
-        frozenset(pair) for pair in pairs[pairs["mixing"] >= verdicts.DISTINCT_BELOW][["cluster", "other"]].to_numpy()
-    }
+    mixed = {frozenset(pair) for pair in pairs[pairs["mixing"] >= DISTINCT_BELOW][["cluster", "other"]].to_numpy()}
     if mixed:
         return Conclusion(f"The clusterer does not keep {counted(len(mixed), 'pair')} apart. {said}", True)
     return Conclusion(f"The clusterer keeps every pair apart. {said}")
@@ -148,12 +147,13 @@ def score_by_resolution(result: Robustness) -> Chart:
     table = result.resolutions
     at, names = np.arange(len(table)), [f"{resolution:g}" for resolution in table["resolution"]]
     bars, start = [], np.zeros(len(table))
-    for kind in verdicts.KINDS:
+    for kind in Kind:
         if not (counts := np.asarray(table.get(kind.replace(" ", "_"), 0))).any():
             continue
         hover = [f"Resolution {name}: {count} {kind}" for name, count in zip(names, counts, strict=True)]
         bars.append(Bars(at, counts, VERDICTS[kind], kind.capitalize(), hover, start, 0.6, horizontal=False))
         start = start + counts
+    bars = bars or [Bars(at, table["clusters"].to_numpy(), BLUE, thickness=0.6, horizontal=False)]
     scores, best = table["score"].to_numpy(), np.flatnonzero(table["recommended"])
     hover = [f"Resolution {name}\nMean score {score:z.2f}" for name, score in zip(names, scores, strict=True)]
     line: list[Mark] = [
@@ -171,27 +171,13 @@ def score_by_resolution(result: Robustness) -> Chart:
 
 
 def _why_this_resolution(table: pd.DataFrame, at: int) -> Conclusion:
-    chosen, finer = table.iloc[at], table.iloc[at + 1 : at + 2]
+    chosen = table.iloc[at]
     shown = f"This report shows resolution {chosen['resolution']:g}, with {counted(chosen['clusters'], 'cluster')}."
-    if AGREEMENT in table:
-        agreement = f"adjusted Rand index {chosen[AGREEMENT]:z.2f}, where 1 is identical"
-        return Conclusion(f"{shown} It comes closest to your labels ({agreement}).")
-    if not chosen["supported"]:
-        why = f"It is the coarsest that was tried, and even here {chosen['not_distinct']:,} are not distinct."
-        return Conclusion(f"{shown} {why}", True)
-    beyond = [
-        f"At {row.resolution:g}, {row.not_distinct:,} of the {row.clusters:,} are not." for row in finer.itertuples()
-    ]
-    untried = "No finer one was tried, so the counts may support more."
-    steadiest = table.loc[table["score"].fillna(-1).idxmax()]
-    steadier = steadiest["score"] - chosen["score"] >= NOTABLE_SCORE and (
-        f"The clusterer finds those of resolution {steadiest['resolution']:g} again more reliably: their mean score is "
-        f"{steadiest['score']:z.2f}, against {chosen['score']:z.2f}."
-    )
-    why = "It is the finest at which " + (
-        "all clusters are distinct." if chosen["clusters"] > 1 else "the cells are not split by noise."
-    )
-    return Conclusion(sentences(shown, why, *beyond or [untried], steadier))
+    for column, reference in ((AGREEMENT, "your labels"), (WITH_POPULATIONS, "the populations")):
+        if column in table:
+            agreement = f"adjusted Rand index {chosen[column]:z.2f}, where 1 is identical"
+            return Conclusion(f"{shown} It comes closest to {reference} ({agreement}).")
+    return Conclusion(f"{shown} It has the highest mean score. With the counts, the populations would decide.")
 
 
 def _only_largest(clustering: ShownClusters) -> str:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from techrep.consensus.verdicts import CONTINUOUS, KINDS, MIXED, NO_STRUCTURE, NOT_DISTINCT, ROBUST, TOO_LITTLE, WEAK
+from techrep.borders.verdicts import Kind
 from techrep.errors import InputError, first_few
 from techrep.report import multiqc
 from techrep.report.charts import Chart, Charts
 from techrep.report.clusters import doubts
 from techrep.report.clusters.border_charts import border_axis, border_map, table_key, weakest_first
+from techrep.report.clusters.population_charts import are_shown_apart, parts_table, population_map
 from techrep.report.clusters.view import ShownClusters, View, shared_cells, shown_clusters
 from techrep.report.colours import GREY, VERDICTS
 from techrep.report.page import Chip, Finding, Section, run_id
@@ -22,6 +23,7 @@ from techrep.report.words import counted, sentences
 from techrep.steps.clusters.summary import STRUCTURE, count_kinds
 
 OPENED_BORDERS = 300
+_OF_ALL_CELLS = (Kind.NO_STRUCTURE, Kind.COUNTS_NEEDED)
 _CLUSTER_COLUMNS = {
     "name": ("Cluster", "text"),
     "verdict": ("Verdict", "text"),
@@ -60,42 +62,45 @@ def border_charts(view: View, between: Sequence[object] | None = None) -> Charts
     charts: Charts = {"borders": partial(border_map, view)}
     if len(drawn := borders[[pair in judgement.axes for pair in zip(borders["a"], borders["b"], strict=True)]]):
         charts["border"] = partial(border_axis, judgement, view.judged, drawn.iloc[0])
+    if are_shown_apart(view):
+        charts["populations"] = partial(population_map, view)
     if len(judgement.batch_shares):
         charts["batches"] = partial(doubts.batch_shares, view.judged, judgement)
     return charts
 
 
 def headline(view: View) -> str:
-    table, structure = view.judged.table, view.result.summary["verdict"]
-    if structure == TOO_LITTLE:
+    table, summary = view.judged.table, view.result.summary
+    if summary["verdict"] == Kind.COUNTS_NEEDED:
+        return f"{counted(len(table), 'cluster')} scored; verdicts need the counts"
+    if summary["verdict"] == Kind.TOO_LITTLE:
         return "There are too few cells or counts to judge"
-    if structure == NO_STRUCTURE and view.result.summary["analysis"] == "check":
-        return "Noise alone can give every border between these clusters"
-    if structure == NO_STRUCTURE:
+    if summary["analysis"] == "check" and not summary["label_columns"]:
+        return f"The cells form {counted(summary['populations'], 'population')}"
+    if summary["verdict"] == Kind.NO_STRUCTURE and summary["analysis"] == "check":
+        return (
+            "Noise alone can give every border between these clusters" if len(table) > 1 else "No gap parts these cells"
+        )
+    if summary["verdict"] == Kind.NO_STRUCTURE:
         return "No split of these cells survives technical noise"
-    if len(table) == 1 or (table["kind"] == NO_STRUCTURE).any():
+    if (table["kind"] == Kind.NO_STRUCTURE).any():
         return "The cells were given one cluster, but the replicates support more"
-    robust = int((table["kind"] == ROBUST).sum())
-    if robust == len(table):
-        return f"{'Both' if robust == 2 else f'All {robust:,}'} clusters hold up to technical noise"
-    if not view.result.judgements:
-        return f"{robust or 'None'} of {len(table):,} clusters hold{'s' if robust < 2 else ''} up to technical noise"
-    real = table[~table["kind"].isin([MIXED, TOO_LITTLE])]
-    merged, populations = real["merged"].nunique(), real["population"].nunique()
-    where = f", in {counted(populations, 'separate population')}" if populations < merged else ""
-    if merged == len(table):
-        return f"{'Both' if merged == 2 else f'All {merged:,}'} clusters differ beyond noise{where}"
-    return f"The counts support {merged:,} of the {len(table):,} clusters{where}"
+    if (table["kind"] == Kind.ROBUST).all():
+        return f"{'Both' if len(table) == 2 else f'All {len(table):,}'} clusters hold up to technical noise"
+    return f"The cells of {counted(len(table), 'cluster')} form {counted(summary['populations'], 'population')}"
 
 
-def findings(view: View, *, merge_advice: str = "Merge those in one box.") -> list[Finding]:
+def findings(view: View) -> list[Finding]:
     table, structure = view.judged.table, view.result.summary["verdict"]
     chips = np.array([Chip(name, colour) for name, colour in zip(table["name"], table["colour"], strict=True)])
+    if structure == Kind.COUNTS_NEEDED:
+        text = "The scores below say how well each recurs. Whether it is real, only the counts can say."
+        return [Finding(f"{len(table):,}", "not judged", GREY, text, [[chip] for chip in chips])]
     if structure != STRUCTURE:
-        if structure == TOO_LITTLE:
+        if structure == Kind.TOO_LITTLE:
             return [Finding("?", "populations", GREY, "This says nothing about whether the cells are alike.")]
         why = len(table) > 1 and "Noise alone can give clusters like these, so do not read them as cell types."
-        text = sentences("No split that was tried is beyond noise.", why)
+        text = sentences("No gap parts these cells.", why)
         return [Finding("1", "population", GREY, text, [chips.tolist()] if len(table) > 1 else [])]
 
     def finding(kind: str, text: str, together: str | None = None) -> Finding:
@@ -104,28 +109,32 @@ def findings(view: View, *, merge_advice: str = "Merge those in one box.") -> li
         if together:
             groups = [chips[table[together] == group].tolist() for group in table[together][members].unique()]
         nothing = (
-            "Nothing has to be merged." if kind == NOT_DISTINCT else "No cluster stands apart from all the others."
+            "Nothing has to be merged." if kind == Kind.NOT_DISTINCT else "No cluster stands apart from all the others."
         )
         return Finding(f"{members.sum():,}", kind, VERDICTS[kind], text if groups else nothing, groups)
 
-    has_counts = bool(view.result.judgements)
     found = [
-        finding(ROBUST, "Keep these: " + ("a gap parts each from its neighbours." if has_counts else "they recur.")),
-        finding(NOT_DISTINCT, f"The borders between these clusters are noise. {merge_advice}", "merged"),
+        finding(Kind.ROBUST, "Keep these: a gap parts each from its neighbours."),
+        finding(Kind.NOT_DISTINCT, "The borders between these clusters are noise. Merge those in one box.", "merged"),
     ]
     others = [
         (
-            CONTINUOUS,
-            "Those in one box are real states that run into each other. Keep them, but their borders are a convention.",
+            Kind.HOLDS_POPULATIONS,
+            "A gap runs through each of these. Split them, as the section Populations shows.",
+            None,
+        ),
+        (
+            Kind.CONTINUOUS,
+            "Those in one box are states of one population that run into each other. Their borders are a convention.",
             "population",
         ),
         (
-            WEAK,
+            Kind.WEAK,
             "These differ from their neighbours, but are small or have blurred borders. Keep them, with care.",
             None,
         ),
-        (MIXED, "Each is a scatter of other clusters' cells, or their doublets, and not a cell type.", None),
-        (TOO_LITTLE, "These have too few cells, or too few counts in a cell.", None),
+        (Kind.MIXED, "Each is a scatter of other clusters' cells, or their doublets, and not a cell type.", None),
+        (Kind.TOO_LITTLE, "These have too few cells, or too few counts in a cell.", None),
     ]
     return found + [finding(*other) for other in others if (table["kind"] == other[0]).any()]
 
@@ -139,11 +148,13 @@ def verdict_sections(view: View, drawn: dict[str, Chart]) -> list[Section]:
     borders, batches = ([drawn[name]] if name in drawn else [] for name in ("borders", "batches"))
     tables = [_cluster_table(view, view.judged), *_border_tables(view, view.judged)]
     sections = [Section("Borders", [*borders, *tables, *batches], introduction)]
+    if "populations" in drawn:
+        advice = "Gaps separate these groups of cells. Go on with them: they are the column population of the results."
+        sections.append(Section("Populations", [drawn["populations"], *parts_table(view, view.judged)], advice))
     for name in list(result.summary["label_columns"])[1:]:
         clusters = shown_clusters(result, name)
-        sections.append(
-            Section(f"Borders of {name}", [_cluster_table(view, clusters), *_border_tables(view, clusters)])
-        )
+        tables = [_cluster_table(view, clusters), *parts_table(view, clusters), *_border_tables(view, clusters)]
+        sections.append(Section(f"Borders of {name}", tables))
     return sections
 
 
@@ -154,7 +165,7 @@ def table_of(clusters: ShownClusters, columns: Columns, title: str, caption: str
 def stability_table(view: View) -> Table:
     columns = {
         "name": _CLUSTER_COLUMNS["name"],
-        **({} if view.result.judgements else _CLUSTER_COLUMNS),
+        **({} if view.result.judgements else {"size": _CLUSTER_COLUMNS["size"]}),
         "uncertain": ("Uncertain cells", "count"),
         **{name: (name.capitalize(), "fixed") for name in ("score", "stability", "promiscuity", "mixing")},
         "neighbour": ("Mixing with", "text"),
@@ -180,11 +191,12 @@ def multiqc_sections(view: View, more: dict[str, float | None]) -> list[dict[str
     row = {
         "Cells": summary["cells"],
         "Clusters": len(table),
-        **{kind.capitalize(): count for kind, count in count_kinds(table).items() if kind != NO_STRUCTURE},
+        "Populations": summary.get("populations"),
+        **{kind.capitalize(): count for kind, count in count_kinds(table).items() if kind not in _OF_ALL_CELLS},
         **dict.fromkeys(("Replicates", "Consensus clusters", "Uncertain cells", "Mean score")),
         **more,
     }
-    cells = {kind: int(table["size"][kinds == kind].sum()) for kind in KINDS}
+    cells = {str(kind): int(table["size"][kinds == kind].sum()) for kind in Kind}
     description = f"Which clusters survive noise. {summary['caveat']}"
     return [
         multiqc.table("clusters", "Cluster robustness", description, {run: row}),
@@ -195,7 +207,7 @@ def multiqc_sections(view: View, more: dict[str, float | None]) -> list[dict[str
 def _cluster_table(view: View, clusters: ShownClusters) -> Table:
     has_batches = len(view.result.judgements[clusters.name].batch_shares) > 0
     caption = sentences(
-        "A cluster gets the verdict of its weakest border.",
+        "A cluster gets the verdict of its weakest border, unless it holds several populations.",
         has_batches and "It is found in a batch that has at least a tenth of its usual share there.",
     )
     table = table_of(clusters, _CLUSTER_COLUMNS, "Verdict on each cluster", caption)

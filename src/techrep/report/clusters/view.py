@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from techrep.consensus.verdicts import NOT_DISTINCT
 from techrep.report.charts import Scale
 from techrep.report.clusters.cell_map import CellMap, map_cells
 from techrep.report.colours import BAD_TO_GOOD, PALE, palette
@@ -14,7 +13,6 @@ from techrep.report.layout import stratified_sample
 from techrep.steps.clusters.display import colours_of
 from techrep.steps.clusters.labellings import CONSENSUS, cell_column
 from techrep.steps.clusters.result import Check, Robustness
-from techrep.steps.clusters.summary import kinds_of
 
 MAP_CELLS = 5_000
 # At or under this score, a cell clusters with its closest outsiders at least as often as with its own cluster.
@@ -25,7 +23,7 @@ UNCERTAIN_CHANCE = 0.75
 
 @dataclass(frozen=True)
 class ShownClusters:
-    """`table` is this clustering's part of clusters.tsv, with the columns name, colour, kind and uncertain added.
+    """`table` is this clustering's part of clusters.tsv, with the columns name, colour and uncertain added.
 
     `codes` gives each cell's row in it, or -1 for an unlabelled cell; `scores` each cell's score in the replicates.
     """
@@ -131,20 +129,9 @@ def shown_clusters(result: Check, name: str, prefix: str = "") -> ShownClusters:
     table = table.assign(
         name=prefix + table["cluster"].astype(str),
         colour=table["cluster"].map(own_colours) if own_colours else palette(len(table)),
-        kind=kinds_of(table),
         uncertain=np.bincount(codes[scores <= UNCERTAIN_UP_TO], minlength=len(table)),
     )
-    return ShownClusters(name, table if "merged" in table else table.assign(merged=_linked(table)), codes, scores)
-
-
-def _linked(table: pd.DataFrame) -> np.ndarray:
-    """Without counts there are no merged labels, so number the sets of clusters that are not distinct."""
-    rows = np.flatnonzero(table["kind"] == NOT_DISTINCT)
-    neighbours = pd.Index(table["cluster"]).get_indexer(table["neighbour"][rows])
-    sets = np.arange(len(table))
-    for row, neighbour in zip(rows, neighbours, strict=True):
-        sets[sets == max(sets[row], sets[neighbour])] = min(sets[row], sets[neighbour])
-    return sets
+    return ShownClusters(name, table, codes, scores)
 
 
 def _inherited_colours(shared: np.ndarray, colours: np.ndarray) -> np.ndarray:

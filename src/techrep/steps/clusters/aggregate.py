@@ -1,14 +1,14 @@
 """Score the label tables of all resolutions, and sum up."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
 from anndata import AnnData
 from threadpoolctl import threadpool_limits
 
-from techrep.consensus.verdicts import TOO_LITTLE
+from techrep.borders.verdicts import Kind
 from techrep.errors import InputError, first_few
 from techrep.io.cells.labels import ORIGINAL, Labels
 from techrep.io.cells.model import is_checksum_of
@@ -17,7 +17,7 @@ from techrep.runtime.provenance import versions
 from techrep.runtime.resources import available_threads
 from techrep.steps.clusters.display import embedding_of
 from techrep.steps.clusters.fit_check import check_fit
-from techrep.steps.clusters.judge import Judge, likely_batches, named_batches
+from techrep.steps.clusters.judge import Judge, named_batches
 from techrep.steps.clusters.keys import check_key
 from techrep.steps.clusters.label_tables import LIBRARIES
 from techrep.steps.clusters.labellings import CONSENSUS, check_cluster_count, user_labellings
@@ -52,19 +52,18 @@ def aggregate(
             )
     obs = obs if obs is not None else pd.DataFrame(index=cells) if observed is None else observed.obs
     labellings = check_scorable(obs, observed, len(tables[0].replicates), settings)
-    batches = named_batches(obs, settings.batch, model)
-    if model is not None:
-        settings = replace(settings, batch=settings.batch or model.settings["batch"])
+    columns = {str(name).casefold() for name in obs}
+    integrated = (record.get("settings", {}).get("integrate") or "").split(",")
+    batches = named_batches(obs, settings.batch, model, [name for name in integrated if name.casefold() in columns])
     judge = None if observed is None else Judge(observed, model, batches, threads)
-    if batches is None:
-        batches = likely_batches(obs, model, record.get("settings", {}).get("integrate"))
     with threadpool_limits(available_threads(threads)):
-        scored = tuple(score_labels(labels, settings, labellings, judge, batches) for labels in tables)
+        scored = tuple(score_labels(labels, settings, labellings, judge) for labels in tables)
 
-    resolutions = compare_resolutions(scored, labellings.get(ORIGINAL))
+    resolutions = compare_resolutions(scored, labellings.get(ORIGINAL), judge.populations if judge else None)
     best = scored[resolutions["recommended"].argmax()]
-    summary = verdict_summary(best.clusters, best.judgements, observed, labellings, best.structure)
-    summary["answer"] += f" The consensus has {best.k}." * (best.structure == STRUCTURE)
+    summary = verdict_summary(best.clusters, best.judgements, judge, labellings, best.structure)
+    if best.structure in (STRUCTURE, Kind.COUNTS_NEEDED):
+        summary["answer"] += f" The consensus has {best.k}."
     summary["notes"][:0] = [*(model.summary["notes"] if model else []), *_notes(best, resolutions, labellings)]
     summary = {"analysis": "robustness", **summary, **_provenance(best, settings, model)}
     if model is not None and observed is not None:
@@ -102,11 +101,8 @@ def _notes(best: Scored, resolutions: pd.DataFrame, labellings: dict[str, pd.Ser
         notes.append(
             f"The clusterer does not reproduce the labels in {labellings[ORIGINAL].name!r} even on the observed counts "
             f"(adjusted Rand index {agreement:.2f}), so low scores may come from the method and not from noise. "
-            + ("The verdicts do not depend on it." if best.judgements else "Give the counts for verdicts that do not.")
+            + ("The verdicts do not depend on it." if best.judgements else "Give the counts to get verdicts.")
         )
-    if len(resolutions) > 1 and not labellings and not resolutions["supported"].any():
-        advice = "use its labels in the column 'merged'" if best.judgements else "try lower ones"
-        notes.append(f"At every resolution some clusters are not distinct. The coarsest is shown; {advice}.")
     if best.is_frozen:
         notes.append(
             "The clusterer gave the same labels in every replicate, as one does that reads a stored embedding and not "
@@ -117,7 +113,7 @@ def _notes(best: Scored, resolutions: pd.DataFrame, labellings: dict[str, pd.Ser
                 else "Give the counts to get verdicts from them."
             )
         )
-    if best.structure == TOO_LITTLE and (neighbours := best.too_many_neighbours):
+    if best.structure == Kind.TOO_LITTLE and (neighbours := best.too_many_neighbours):
         notes.append(f"There are too few cells for a graph of {neighbours} neighbours to split. Try fewer neighbours.")
     return notes
 

@@ -74,11 +74,17 @@ def _take_users_look(scores: pd.DataFrame, clusters: pd.DataFrame, result: Check
     ]
     clusters, known = clusters.loc[in_order].reset_index(), colours_of(result.observed, column)
     colours = {}
-    for name, heading in (("cluster", result.main_clustering), ("merged", "merged"), ("population", "population")):
+    for name, heading in (("cluster", result.main_clustering), ("merged", "merged")):
         scores[heading] = scores[heading].cat.reorder_categories(clusters[name].unique())
         if known:
             largest = clusters.groupby(name, sort=False)["size"].idxmax()
             colours[heading] = [known[label] for label in clusters["cluster"][largest]]
+    # A label that holds several populations has only one colour to give.
+    every, named = scores["population"].cat.categories, clusters["population"][clusters["population"] != ""].unique()
+    scores["population"] = scores["population"].cat.reorder_categories([*named, *every.difference(named, sort=False)])
+    if known and len(named) == len(every):
+        largest = clusters.groupby("population", sort=False)["size"].idxmax()[named]
+        colours["population"] = [known[label] for label in clusters["cluster"][largest]]
     return colours
 
 

@@ -1,24 +1,22 @@
 """A survey of borders as tables, under the user's names and in the user's order."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from techrep.borders.border import Verdict
+from techrep.borders.genes import higher_genes
 from techrep.borders.joining import Group, Link
 from techrep.borders.measure import Measurement
-from techrep.borders.survey import Survey
-from techrep.consensus.verdicts import CONTINUOUS, MIXED, NO_STRUCTURE, NOT_DISTINCT, ROBUST, TOO_LITTLE, WEAK
+from techrep.borders.neck import FEWEST_CELLS
+from techrep.borders.survey import CELLS_BETWEEN, Decision, Survey
+from techrep.borders.verdicts import KIND_BY_WEAKEST_BORDER, ClusterVerdict, Kind, Verdict
+from techrep.io.names import free_name
+from techrep.steps.clusters.group_names import group_names
 
-_WORDING = {
-    Verdict.NOISE: NOT_DISTINCT + " from {}",
-    Verdict.GRADIENT: CONTINUOUS + " with {}",
-    Verdict.UNCLEAR: WEAK,
-    Verdict.GAP: ROBUST,
-}
 # With fewer cells or counts than these, a clusterer that finds one cluster has shown nothing.
 LONE_CELLS = 20
 LONE_DEPTH = 100
@@ -28,6 +26,7 @@ BATCHES_HOLD = 0.8
 # A cluster is in a batch that has over this multiple of the cells that its overall share would give.
 PRESENT = 0.1
 SMALLEST_P = 1e-300
+_CLUSTER_COLUMNS = ["verdict", "kind", "neighbour", "population", "follows", "parents"]
 _P_VALUES = ["p_value", "gap_p_value"]
 _BORDER_COLUMNS = {
     **dict.fromkeys(["a", "b", "verdict"], str),
@@ -64,18 +63,37 @@ class BorderTables:
             for cluster in set(link) - set(self.survey.strays.values() if self._of_stray(link) else ()):
                 links[cluster].append(link)
         rows = {self.codes[cluster]: self._cluster(cluster, links[cluster]) for cluster in range(len(self.codes))}
-        table = pd.DataFrame.from_dict(rows, "index", columns=["verdict", "neighbour", "follows", "parents"])
-        table = table.reindex(range(len(self.labels.categories))).fillna({"verdict": TOO_LITTLE}).fillna("")
+        table = pd.DataFrame.from_dict(rows, "index", columns=_CLUSTER_COLUMNS)
+        table = table.reindex(range(len(self.labels.categories))).astype(object)
+        table = table.fillna(
+            dict.fromkeys(_CLUSTER_COLUMNS, "") | dict.fromkeys(["verdict", "kind"], str(Kind.TOO_LITTLE))
+        )
         return pd.DataFrame(
             {
                 "cluster": self.labels.categories.astype(str),
                 "size": np.bincount(self.labels.codes[self.labels.codes >= 0]),
                 **table[["verdict", "neighbour"]],
-                **self._joined_names,
-                **table[["follows", "parents"]],
+                "merged": self._merged_names,
+                **table[["population", "follows", "parents"]],
                 "in_batches": [self._of_batches(found, len(self.batch_names)) for found in self._present().sum(axis=1)],
+                "kind": table["kind"],
             }
         )
+
+    def parts(self, technical: np.ndarray, each: Callable[..., Iterable]) -> pd.DataFrame:
+        """The parts of each cluster that holds several populations, with the genes that are higher in each."""
+        survey = self.survey
+
+        def row(cluster: int, population: int) -> tuple:
+            own = survey.tests.members[cluster]
+            inside = survey.population_of_cells[own] == population
+            genes = higher_genes(survey.tests.cells, own[inside], own[~inside], technical)
+            return self.names[cluster], self._population_names[population], inside.sum(), ", ".join(self.symbols[genes])
+
+        holders = self.shown(tuple(cluster for cluster in survey.judged if len(survey.held[cluster]) > 1))
+        pairs = [(cluster, population) for cluster in holders for population in survey.held[cluster]]
+        table = pd.DataFrame(each(lambda pair: row(*pair), pairs), columns=["cluster", "population", "cells", "genes"])
+        return table.astype({"cells": int})
 
     def borders(self) -> pd.DataFrame:
         texts = [name for name, kind in _BORDER_COLUMNS.items() if kind is str]
@@ -99,23 +117,27 @@ class BorderTables:
     def cell_scores(self) -> pd.DataFrame:
         keep = np.full(len(self.cell_names), np.nan)
         for cluster in self.survey.judged if len(self.survey.judged) > 1 else ():
-            keep[self.survey.members[cluster]] = 1
+            keep[self.survey.tests.members[cluster]] = 1
         for link, found in sorted(self.measured.items()):
             for cluster, chances in zip(link, found.crossing if found else (), strict=False):
-                keep[self.survey.members[cluster][: len(chances)]] *= 1 - chances
-        joined = {
-            column: pd.Categorical(names, pd.unique(names)).take(self.labels.codes, allow_fill=True)
-            for column, names in self._joined_names.items()
-        }
+                keep[self.survey.tests.members[cluster][: len(chances)]] *= 1 - chances
+        back = np.argsort(self.survey.tests.cells.rows)
+        merged = pd.Categorical(self._merged_names, pd.unique(self._merged_names))
+        names = pd.Categorical(self._population_names, self._population_names[self._population_order])
         return pd.DataFrame(
-            {"cell": self.cell_names, **joined, "keep_chance": keep[np.argsort(self.survey.cells.rows)]}
+            {
+                "cell": self.cell_names,
+                "merged": merged.take(self.labels.codes, allow_fill=True),
+                "population": names.take(self.survey.population_of_cells[back], allow_fill=True),
+                "keep_chance": keep[back],
+            }
         )
 
     def axes(self) -> dict[tuple[str, str], pd.DataFrame]:
         axes = {}
         for link in self.links:
             if found := self.measured[link]:
-                (a, b), rows = self.shown(link), self.survey.cells.rows[found.shown]
+                (a, b), rows = self.shown(link), self.survey.tests.cells.rows[found.shown]
                 axes[self.names[a], self.names[b]] = pd.DataFrame(
                     {
                         "cell": self.cell_names[rows],
@@ -129,21 +151,43 @@ class BorderTables:
         return found.separation.value if (found := self.measured[link]) else np.nan
 
     @cached_property
-    def _joined_names(self) -> dict[str, np.ndarray]:
-        columns = {}
-        for column, groups in {"merged": self.survey.merged, "population": self.survey.populations}.items():
-            members = defaultdict(list)
-            for cluster in self.shown(tuple(groups)):
-                members[groups[self.survey.strays.get(cluster, cluster)][0]].append(cluster)
-            columns[column] = self.labels.categories.astype(str).to_numpy(object, copy=True)
-            for group in members.values():
-                columns[column][self.codes[group]] = "+".join(self.names[group])
-        return columns
+    def _merged_names(self) -> np.ndarray:
+        members = defaultdict(list)
+        for cluster in self.shown(tuple(self.survey.merged)):
+            members[self.survey.merged[self.survey.strays.get(cluster, cluster)][0]].append(cluster)
+        names = self.labels.categories.astype(str).to_numpy(object, copy=True)
+        sizes = self.survey.tests.sizes
+        joined = group_names((dict(zip(self.names[g], sizes[g], strict=True)) for g in members.values()), names)
+        for group, name in zip(members.values(), joined, strict=True):
+            names[self.codes[group]] = name
+        return names
+
+    @cached_property
+    def _population_order(self) -> list[int]:
+        """As the user's labels come, and then those that no label holds."""
+        held = (self.survey.held[cluster] for cluster in self.shown(tuple(self.survey.merged)))
+        every = range(self.survey.population_of_cells.max() + 1)
+        return list(dict.fromkeys([*(population for own in held for population in own), *every]))
+
+    @cached_property
+    def _population_names(self) -> np.ndarray:
+        """After the labels that lie in each. A label that holds several numbers its parts."""
+        survey, taken = self.survey, set(self.labels.categories.astype(str))
+        judged: dict[int, dict[str, int]] = defaultdict(dict)
+        others: dict[int, dict[str, int]] = defaultdict(dict)
+        for cluster in self.shown(tuple(survey.merged)):
+            held, own = survey.held[cluster], survey.population_of_cells[survey.tests.members[cluster]]
+            for number, population in enumerate(held, start=1):
+                name = free_name(f"{self.names[cluster]}.{number}", taken) if len(held) > 1 else self.names[cluster]
+                taken.add(name)
+                (others if cluster in survey.nearest else judged)[population][name] = (own == population).sum()
+        groups = (judged[population] or others[population] for population in range(len(self._population_order)))
+        return np.array(group_names(groups, taken), object)
 
     @cached_property
     def _by_batch(self) -> np.ndarray:
         counts = np.zeros((len(self.labels.categories) + 1, len(self.batch_names)), int)
-        np.add.at(counts, (self.labels.codes[self.survey.cells.rows], self.survey.cells.batches), 1)
+        np.add.at(counts, (self.labels.codes[self.survey.tests.cells.rows], self.survey.tests.cells.batches), 1)
         return counts[:-1]
 
     def _present(self) -> np.ndarray:
@@ -157,25 +201,39 @@ class BorderTables:
         return any(cluster in self.survey.strays for cluster in link)
 
     def _cluster(self, cluster: int, links: list[Link]) -> list[str]:
-        survey = self.survey
-        if not links:
-            parents = " + ".join(self.names[self.shown(survey.parents.get(cluster, ()))])
-            nearest = self.names[survey.nearest[cluster]] if cluster in survey.nearest else ""
-            verdict = MIXED if cluster in survey.mixed else NO_STRUCTURE if self._is_lone(cluster) else TOO_LITTLE
-            return [verdict, nearest, "", parents]
-        ranks = list(Verdict)
-        weakest = min(links, key=lambda link: (ranks.index(survey.borders[link].verdict), self.separation(link)))
-        neighbour = self.names[sum(weakest) - cluster]
-        follows = dict.fromkeys(filter(None, (self._follows(link, cluster) for link in (weakest, *links))))
-        return [_WORDING[survey.borders[weakest].verdict].format(neighbour), neighbour, next(iter(follows), ""), ""]
+        survey, held, ranks = self.survey, self.survey.held[cluster], list(Verdict)
+
+        def strength(link: Link) -> tuple:
+            return (
+                ranks.index(survey.borders[link].verdict),
+                len(survey.held[sum(link) - cluster]),
+                self.separation(link),
+            )
+
+        links = sorted(links, key=strength)
+        nearest = sum(links[0]) - cluster if links else survey.nearest.get(cluster)
+        if cluster in survey.mixed:
+            kind = Kind.MIXED
+        elif cluster in survey.judged and len(held) > 1:
+            kind = Kind.HOLDS_POPULATIONS
+        elif links:
+            kind = KIND_BY_WEAKEST_BORDER[survey.borders[links[0]].verdict]
+        else:
+            kind = Kind.NO_STRUCTURE if self._is_lone(cluster) else Kind.TOO_LITTLE
+        verdict = ClusterVerdict(
+            kind, neighbour="" if nearest is None else self.names[nearest], n_populations=len(held)
+        )
+        follows = next(filter(None, (self._follows(link, cluster) for link in links)), "")
+        parents = " + ".join(self.names[self.shown(survey.mixed.get(cluster, ()))])
+        return [str(verdict), str(kind), verdict.neighbour, self._population_names[held[0]], follows, parents]
 
     def _is_lone(self, cluster: int) -> bool:
         survey = self.survey
         return (
             survey.judged == [cluster]
-            and len(survey.strays) == len(survey.members) - 1
-            and survey.sizes[cluster] >= LONE_CELLS
-            and survey.depths[cluster] >= LONE_DEPTH
+            and len(survey.strays) == len(survey.tests.members) - 1
+            and survey.tests.sizes[cluster] >= LONE_CELLS
+            and survey.tests.depths[cluster] >= LONE_DEPTH
         )
 
     def _border(self, link: Link) -> dict:
@@ -186,19 +244,28 @@ class BorderTables:
             value, margin = found.separation.value, INTERVAL_ERRORS * found.separation.error
             row |= {"separation": value, "separation_low": max(value - margin, 0), "separation_high": value + margin}
             row |= {
-                "p_value": self.survey.reality(decision.sides).p_value,
+                "p_value": self.survey.tests.reality(decision.sides).p_value,
                 "follows": self._follows(link, a) or self._follows(link, b),
             }
             row["swap_rate"] = found.swap_rate
         if found and decision.verdict != Verdict.NOISE:
             of_a, of_b = (list(self.symbols[genes]) for genes in (found.genes if a < b else found.genes[::-1]))
             row |= {"genes": ", ".join(of_a + of_b), "higher_in_a": ", ".join(of_a), "higher_in_b": ", ".join(of_b)}
-            row["gap_p_value"] = self.survey.shape(decision.sides).p_value
+            row["gap_p_value"] = decision.neck.p_value if decision.neck else 1.0
             row["holds_in_batches"] = self._of_batches(*found.batches)
             row |= {f"separation_at_{times}x_depth": found.separation_at(times) for times in (2, 4)}
         if decision.verdict == Verdict.UNCLEAR:
-            row["cells_needed"] = self.survey.shape(decision.sides).cells_needed
+            row["cells_needed"] = self._cells_needed(decision)
         return row
+
+    def _cells_needed(self, decision: Decision) -> float:
+        """On the smaller side, for a neck like this one to be a gap or to show cells between."""
+        if (neck := decision.neck) is None or neck.is_gap:
+            return np.nan
+        fewest, growth = min(self.survey.tests.sizes[list(side)].sum() for side in decision.sides), 1.0
+        while neck.within and not (grown := neck.scaled(growth)).is_gap and grown.between < CELLS_BETWEEN:
+            growth *= 1.1
+        return float(np.ceil(max(fewest * growth, FEWEST_CELLS) / 10) * 10)
 
     def _follows(self, link: Link, cluster: int) -> str:
         """What the border follows, said of the side that `cluster` is on."""
@@ -212,18 +279,19 @@ class BorderTables:
             if merges
             else (min(survey.merged[one], survey.merged[other]), max(survey.merged[one], survey.merged[other]))
         )
-        reality = survey.reality(sides)
+        reality = survey.tests.reality(sides)
         if reality.damaged:
             return str(reality.damaged.kind) if cluster in sides[reality.damaged.side] else ""
         if not (reality.follows_batch or reality.follows_depth):
             return ""
-        own, theirs = map(survey.cells_of, sides if cluster in sides[0] else sides[::-1])
+        own, theirs = map(survey.tests.cells_of, sides if cluster in sides[0] else sides[::-1])
         causes = []
         if reality.follows_batch:
-            shares = pd.Series(self.batch_names[survey.cells.batches[own]]).value_counts(normalize=True)
+            shares = pd.Series(self.batch_names[survey.tests.cells.batches[own]]).value_counts(normalize=True)
             main = shares.index[: np.searchsorted(shares.cumsum(), BATCHES_HOLD) + 1].astype(str)
-            causes.append("batch " + ", ".join(main[:BATCHES_NAMED]) + " and others" * (len(main) > BATCHES_NAMED))
+            more = " and others" if len(main) > BATCHES_NAMED else ""
+            causes.append(f"batch {', '.join(main[:BATCHES_NAMED])}{more}")
         if reality.follows_depth:
-            deeper = np.median(survey.cells.depth[own]) > np.median(survey.cells.depth[theirs])
+            deeper = np.median(survey.tests.cells.depth[own]) > np.median(survey.tests.cells.depth[theirs])
             causes.append("high depth" if deeper else "low depth")
         return "; ".join(causes)

@@ -1,12 +1,13 @@
-"""How one clustering fares in the replicates: the paper's scores, mixing, and the verdicts of a bare label table."""
+"""How one clustering fares in the replicates: the paper's scores, and mixing."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from techrep.consensus import verdicts
+from techrep.borders.verdicts import Kind
 from techrep.consensus.metrics import cell_promiscuity_is_exact, score_clustering
+from techrep.consensus.mixing import mixing_of, most_mixed
 from techrep.consensus.null import coin_flip_null
 from techrep.consensus.table import UNLABELLED, LabelTable
 
@@ -26,9 +27,9 @@ class ClusterScores:
         names, table = pd.Index(self.clusters["cluster"]), self.clusters.copy()
         named = names.get_indexer(judged["neighbour"])
         # A verdict that names a cluster sets the neighbour. Otherwise that is the one mixed with most.
-        rows = np.flatnonzero(judged["verdict"].str.startswith((verdicts.NOT_DISTINCT, verdicts.CONTINUOUS)))
+        rows = np.flatnonzero(judged["kind"].isin([Kind.NOT_DISTINCT, Kind.CONTINUOUS]))
         table.loc[rows, "neighbour"], table.loc[rows, "mixing"] = names[named[rows]], self.mixing[rows, named[rows]]
-        return table.assign(**judged.drop(columns=["cluster", "size", "neighbour"]))
+        return table.drop(columns="kind").assign(**judged.drop(columns=["cluster", "size", "neighbour"]))
 
 
 def score_clusters(table: LabelTable, labels: pd.Categorical, rng: np.random.Generator) -> ClusterScores:
@@ -41,8 +42,11 @@ def score_clusters(table: LabelTable, labels: pd.Categorical, rng: np.random.Gen
     frame = pd.DataFrame({"cluster": names, "size": np.bincount(clusters)})
     frame = frame.assign(**{metric: getattr(of_clusters, metric) for metric in _METRICS})
     between = table.between(clusters)
-    mixing = verdicts.mixing(between)
-    frame = _with_mixing_verdicts(frame, mixing).join(_null_columns(frame["size"], table, rng))
+    mixing = mixing_of(between)
+    nearest, most = most_mixed(mixing, frame["size"].to_numpy())
+    unjudged = str(Kind.COUNTS_NEEDED)
+    frame = frame.assign(verdict=unjudged, neighbour=np.append(names, "")[nearest], mixing=most, follows="")
+    frame = frame.join(_null_columns(frame["size"], table, rng)).assign(kind=unjudged)
     cells = pd.DataFrame({metric: getattr(of_cells, metric) for metric in _METRICS}, labelled)
 
     first, second = np.nonzero(np.triu(between, k=1))
@@ -57,16 +61,6 @@ def score_clusters(table: LabelTable, labels: pd.Categorical, rng: np.random.Gen
     )
     is_exact = cell_promiscuity_is_exact(table, clusters)
     return ClusterScores(frame, cells.reindex(range(len(labels))), pairs, mixing, is_exact)
-
-
-def _with_mixing_verdicts(frame: pd.DataFrame, mixing: np.ndarray) -> pd.DataFrame:
-    found = verdicts.neighbours(mixing, frame["size"].to_numpy())
-    neighbour = np.append(frame["cluster"].to_numpy(), "")[found.nearest]
-    facts = zip(found.mixing, frame["stability"], frame["promiscuity"], frame["size"], neighbour, strict=True)
-    verdict = [verdicts.verdict(*fact) for fact in facts]
-    if (frame["size"] >= min(verdicts.MIN_CLUSTER_CELLS, frame["size"].max())).sum() == 1:
-        verdict[frame["size"].argmax()] = verdicts.NO_STRUCTURE
-    return frame.assign(verdict=verdict, neighbour=neighbour, mixing=found.mixing, follows="")
 
 
 def _null_columns(sizes: pd.Series, table: LabelTable, rng: np.random.Generator) -> pd.DataFrame:

@@ -89,6 +89,8 @@ def _fit(data: Dataset, settings: FitSettings, known_noise: KnownNoise) -> Noise
             raise InputError(f"gene sampling needs at least 4 genes with {MIN_TOTAL_COUNT} counts in all.")
     elif known_noise.lent_model:
         summary["technical_noise"] = "borrowed"
+        if known_noise.amounts is not None or settings.capture_rate:
+            notes.append("The technical noise is borrowed, so the spike-in amounts or capture rate given are not used.")
     elif _spikes_serve(spikes, molecules[is_spike], settings, known_noise, notes):
         summary["technical_noise"] = "spike-ins"
         names, measured = var.index[is_spike], spikes.any(axis=1)

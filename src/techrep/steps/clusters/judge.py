@@ -1,47 +1,63 @@
-"""Verdicts from the counts on any labelling of one data set's cells, for `check`, `run` and `aggregate` alike."""
+"""Populations and verdicts from the counts of one data set, for `check`, `run` and `aggregate` alike."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
-from techrep.consensus.confounding import followed_batch
-from techrep.consensus.verdicts import ROBUST
-from techrep.io.cells.labels import as_labels
+from techrep.borders.cells import Cells
+from techrep.borders.measure import measure_border
+from techrep.borders.populations import Populations, find_populations
+from techrep.borders.survey import survey_labels
+from techrep.errors import InputError
+from techrep.io.cells.features import gene_symbols
+from techrep.io.names import TOTAL_COLUMN
+from techrep.kernels.sparse import cell_totals
+from techrep.noise.checks import guess_units
 from techrep.noise.model import NoiseModel
 from techrep.runtime.resources import available_threads
-from techrep.steps.clusters.borders import Judgement, judge_labels
+from techrep.steps.clusters.border_tables import BorderTables
 from techrep.steps.clusters.dataset import groups_of
-from techrep.steps.clusters.labellings import cell_column
+from techrep.steps.clusters.filters import mitochondrial_genes
+from techrep.steps.clusters.judgement import Judgement
+from techrep.steps.clusters.label_tree import label_tree
 
-BATCH_COLUMNS = ("batch", "matrix")
+_CELLS_FOR_UNITS = 2_000
 
 
 @dataclass(frozen=True)
 class Judge:
-    """`batches` were named by the user, and borders are tested within them."""
+    """`observed` holds raw counts of genes. Populations are sought, and borders tested, within the `batches`.
+
+    `model` gives the technical noise of a second measurement, and changes no verdict.
+    """
 
     observed: AnnData
-    model: NoiseModel | None
-    batches: pd.Series | None
-    threads: int | None
+    model: NoiseModel | None = None
+    batches: pd.Series | None = None
+    threads: int | None = None
     _judged: dict[tuple, Judgement] = field(default_factory=dict)
 
     def __call__(self, labels: pd.Series) -> Judgement:
-        cells = self.observed.obs_names
-        named = pd.Categorical(labels.reindex(cells))
+        named = pd.Categorical(labels.reindex(self.observed.obs_names)).remove_unused_categories()
         # The user's labels, and often the consensus, are the same at every resolution.
         if (key := (named.codes.tobytes(), *named.categories)) not in self._judged:
-            batches = None if self.batches is None else pd.Categorical(self.batches.reindex(cells))
-            self._judged[key] = judge_labels(
-                self.observed, named, batches=batches, model=self.model, threads=self.threads
-            )
+            self._judged[key] = self._judge(named)
         return self._judged[key]
+
+    @cached_property
+    def populations(self) -> pd.Series:
+        """Those that the counts show without any labels, numbered from the largest."""
+        numbers = self._populations.of_cells[np.argsort(self._cells.rows)]
+        names = [str(number + 1) for number in range(numbers.max() + 1)]
+        return pd.Series(pd.Categorical.from_codes(numbers, names), self.observed.obs_names)
 
     @contextmanager
     def meanwhile(self, labellings: Iterable[pd.Series]) -> Iterator[None]:
@@ -52,9 +68,83 @@ class Judge:
             yield
             list(judged)
 
+    @contextmanager
+    def _threads(self) -> Iterator[Callable[..., Iterable]]:
+        with threadpool_limits(1), ThreadPoolExecutor(available_threads(self.threads)) as pool:
+            yield pool.map
 
-def named_batches(obs: pd.DataFrame, column: str | None, model: NoiseModel | None) -> pd.Series | None:
-    """The cells' column that was asked for, or else the batches that the model was fitted with."""
+    @cached_property
+    def _batch_labels(self) -> pd.Categorical:
+        """Cells of no known batch form one of their own."""
+        names = self.observed.obs_names
+        named = pd.Series("", names) if self.batches is None else self.batches.reindex(names).astype(object)
+        return pd.Categorical(named.astype(str).where(named.notna(), "unknown"))
+
+    @cached_property
+    def _cells(self) -> Cells:
+        observed, counts = self.observed, csr_array(self.observed.X)
+        depth = cell_totals(counts)
+        if TOTAL_COLUMN in observed.obs:
+            depth = np.fmax(observed.obs[TOTAL_COLUMN].to_numpy(float), depth) * (depth > 0)
+        mitochondrial = np.isin(np.arange(observed.n_vars), mitochondrial_genes(observed.var))
+        return Cells.shuffled(counts, depth, self._batch_labels.codes.astype(int), mitochondrial)
+
+    @cached_property
+    def _populations(self) -> Populations:
+        with self._threads() as each:
+            return find_populations(self._cells, each)
+
+    @cached_property
+    def _technical_noise(self) -> np.ndarray:
+        """Each cell's Fano factor and overdispersion: the model's, or else those of sampling molecules or reads."""
+        cells, model = self._cells, self.model
+        if model is not None and model.calibrated is not None:
+            fitted = pd.DataFrame(model.calibrated.technical_terms(model.batches)[:, :2], model.kept_cells)
+            return fitted.reindex(self.observed.obs_names).fillna(fitted.mean()).to_numpy()[cells.rows]
+        terms = np.tile([1.0, 0.0], (len(cells.rows), 1))
+        if len(sample := np.flatnonzero(cells.depth > 0)[:_CELLS_FOR_UNITS]) > 1:
+            units, dispersion = guess_units(cells.of(sample))
+            terms[:, 0] = 1.0 if units == "umi" else dispersion
+        return terms
+
+    def _judge(self, labels: pd.Categorical) -> Judgement:
+        if not len(labels.categories):
+            raise InputError("No cell has a label.")
+        cells, populations = self._cells, self._populations
+        # Clusters are numbered as the shuffle meets them, so that no tie is broken by their names.
+        taking_part = np.flatnonzero((labels.codes[cells.rows] >= 0) & (cells.depth > 0))
+        numbers, codes = pd.factorize(labels.codes[cells.rows[taking_part]])
+        members = np.split(taking_part[np.argsort(numbers, kind="stable")], np.cumsum(np.bincount(numbers)))[:-1]
+        with self._threads() as each:
+            survey = survey_labels(cells, populations, members, each)
+            measure = partial(measure_border, survey.tests, technical=self._technical_noise)
+            tables = BorderTables(
+                survey=survey,
+                measured=dict(zip(survey.borders, each(measure, survey.borders), strict=True)),
+                labels=labels,
+                codes=codes,
+                cell_names=self.observed.obs_names,
+                batch_names=self._batch_labels.categories.to_numpy(object),
+                symbols=gene_symbols(self.observed.var),
+            )
+            parts = tables.parts(self._technical_noise, each)
+        tree, newick = label_tree(tables)
+        return Judgement(
+            clusters=tables.clusters(),
+            borders=tables.borders(),
+            parts=parts,
+            cell_scores=tables.cell_scores(),
+            tree=tree,
+            newick=newick,
+            axes=tables.axes(),
+            batch_shares=tables.batch_shares(),
+        )
+
+
+def named_batches(
+    obs: pd.DataFrame, column: str | None, model: NoiseModel | None, integrated: Sequence[str] = ()
+) -> pd.Series | None:
+    """The cells' column that was asked for; else the model's batches; else those that the clusterer corrected for."""
     if (
         model is not None
         and model.settings["batch"]
@@ -62,60 +152,8 @@ def named_batches(obs: pd.DataFrame, column: str | None, model: NoiseModel | Non
         and column not in obs
     ):
         return pd.Series(pd.Categorical.from_codes(model.batches, model.batch_names), model.kept_cells)
-    return pd.Series(pd.Categorical.from_codes(*groups_of(obs, column, "batch")), obs.index) if column else None
-
-
-def likely_batches(obs: pd.DataFrame, model: NoiseModel | None, integrated: str | None = None) -> pd.Series | None:
-    """An annotation that looks like batches, or else the spike-ins' groups. These decide no verdict."""
-    columns = {str(name).casefold(): name for name in obs.columns}
-    for name in (integrated or "").casefold().split(","):
-        if name in columns:
-            return pd.Series(as_labels(obs[columns[name]]), obs.index)
-    for name in BATCH_COLUMNS:
-        if name in columns:
-            # Nobody asked for this column, and its values may name patients, so a report gets only their numbers.
-            numbers, values = pd.factorize(as_labels(obs[columns[name]]))
-            names = [f"no. {number} of the column {columns[name]!r}" for number in range(1, len(values) + 1)]
-            return pd.Series(pd.Categorical.from_codes(numbers, names), obs.index)
-    if model is not None and model.spike_groups is not None:
-        names = ["of spike-in group 1", "of spike-in group 2"]
-        return pd.Series(pd.Categorical.from_codes(model.spike_groups, names), model.kept_cells)
-    return None
-
-
-def with_followed_batches(clusters: pd.DataFrame, labels: pd.Series, batches: pd.Series | None) -> pd.DataFrame:
-    """Add to `follows` the batch that holds a cluster, but not its neighbour or the other cells."""
-    if batches is None:
-        return clusters
-    of_cell, codes = pd.Categorical(batches.reindex(labels.index)), labels.cat.codes.to_numpy()
-    neighbours = labels.cat.categories.get_indexer(clusters["neighbour"])
-    follows = clusters["follows"].tolist()
-    for cluster, neighbour in enumerate(neighbours):
-        inside = codes == cluster
-        # A neighbour across a gap is another type, whose batches say nothing about this one.
-        is_kin = neighbour >= 0 and clusters["verdict"].iloc[cluster] != ROBUST
-        found = (
-            followed_batch(of_cell.codes, inside, others)
-            for others in ([~inside, codes == neighbour] if is_kin else [~inside])
-        )
-        if (
-            "batch" not in follows[cluster]
-            and (batch := next((at for at in found if at is not None), None)) is not None
-        ):
-            follows[cluster] = "; ".join(filter(None, [f"batch {of_cell.categories[batch]}", follows[cluster]]))
-    return clusters.assign(follows=follows)
-
-
-def stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """One table for all labellings, with the column `clustering` first."""
-    named = [table.assign(clustering=name)[["clustering", *table.columns]] for name, table in tables.items()]
-    return pd.concat([table for table in named if len(table)] or named[:1], ignore_index=True)
-
-
-def cell_columns(judgements: Mapping[str, Judgement], cells: pd.Index) -> pd.DataFrame:
-    """What the judgements say of each of these cells, in their order."""
-    columns: dict[str, object] = {}
-    for name, judgement in judgements.items():
-        of_cells = judgement.cell_scores.set_index("cell").reindex(cells)
-        columns |= {cell_column(name, column): values.array for column, values in of_cells.items()}
-    return pd.DataFrame(columns, np.arange(len(cells)))
+    factors = (
+        [groups_of(obs, column, "batch")] if column else [groups_of(obs, name, "integrate") for name in integrated]
+    )
+    levels = zip(*(np.array(names, object)[codes] for codes, names in factors), strict=True)
+    return pd.Series(list(map(" ".join, levels)), obs.index) if factors else None

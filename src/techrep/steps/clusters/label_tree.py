@@ -6,26 +6,31 @@ import numpy as np
 import pandas as pd
 
 from techrep.borders.joining import Groups
-from techrep.consensus.verdicts import MIXED, TOO_LITTLE
+from techrep.borders.verdicts import Kind, Verdict
 from techrep.steps.clusters.border_tables import BorderTables
 
 
 def label_tree(tables: BorderTables) -> tuple[pd.DataFrame, str]:
     """The joins in order, and the tree in Newick format. Labels that were not judged come last."""
     survey, names = tables.survey, tables.labels.categories.astype(str).to_numpy(object)
-    strays = [(min(pair), max(pair)) for pair in survey.strays.items()]
+    ranks = list(Verdict)
+    links = sorted(
+        survey.borders,
+        key=lambda link: (ranks.index(survey.borders[link].verdict), np.nan_to_num(tables.separation(link))),
+    )
     joins: list[tuple] = [
-        (*tables.codes[list(link)], str(survey.borders[link].verdict), tables.separation(link))
-        for link in (*strays, *survey.tree)
+        (*tables.codes[list(link)], str(survey.borders[link].verdict), tables.separation(link)) for link in links
     ]
     placed = tables.codes[[*survey.judged, *survey.strays]]
-    root, mixed = placed[0] if len(placed) else 0, tables.codes[survey.mixed]
+    root, mixed = placed[0] if len(placed) else 0, tables.codes[list(survey.mixed)]
     others = np.setdiff1d(np.arange(len(names)), [root, *placed])
-    joins += [(root, code, MIXED if code in mixed else TOO_LITTLE, np.nan) for code in others]
+    joins += [(root, code, str(Kind.MIXED if code in mixed else Kind.TOO_LITTLE), np.nan) for code in others]
 
     groups, rows = Groups(range(len(names))), []
     subtrees = {code: _quoted(name) for code, name in enumerate(names)}
     for one, other, verdict, separation in joins:
+        if not groups.apart((one, other)):
+            continue
         left, right = groups.sides((one, other))
         groups.join((one, other))
         rows.append(("+".join(names[list(left)]), "+".join(names[list(right)]), verdict, separation))

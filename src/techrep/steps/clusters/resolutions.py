@@ -3,22 +3,24 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from techrep.consensus.verdicts import NO_STRUCTURE, NOT_DISTINCT
+from techrep.borders.verdicts import Kind
 from techrep.io.cells.labels import ORIGINAL
+from techrep.steps.clusters.labellings import CONSENSUS
 from techrep.steps.clusters.scoring import Scored
 from techrep.steps.clusters.summary import count_kinds
 
-AGREEMENT = "agreement_with_labels"
+AGREEMENT, WITH_POPULATIONS = "agreement_with_labels", "agreement_with_populations"
 
 
-def compare_resolutions(scored: Sequence[Scored], user_labels: pd.Series | None) -> pd.DataFrame:
-    """Recommends the one nearest to the user's labels; else the finest with no noise border; else the coarsest."""
-    table = pd.DataFrame([_describe(one, user_labels) for one in scored])
-    best = table[AGREEMENT].argmax() if AGREEMENT in table else np.flatnonzero(table["supported"]).max(initial=0)
-    return table.assign(recommended=table.index == best)
+def compare_resolutions(
+    scored: Sequence[Scored], user_labels: pd.Series | None, populations: pd.Series | None
+) -> pd.DataFrame:
+    """Recommends the one nearest to the user's labels; else to the populations; else the one that scores best."""
+    table = pd.DataFrame([_describe(one, {AGREEMENT: user_labels, WITH_POPULATIONS: populations}) for one in scored])
+    measure = next(column for column in (AGREEMENT, WITH_POPULATIONS, "score") if column in table)
+    return table.assign(recommended=table.index == table[measure].fillna(-1).argmax())
 
 
 def adjusted_rand_index(first: pd.Series, second: pd.Series) -> float:
@@ -29,17 +31,18 @@ def adjusted_rand_index(first: pd.Series, second: pd.Series) -> float:
     return float((both - chance) / ((rows + columns) / 2 - chance)) if rows + columns > 2 * chance else 1.0
 
 
-def _describe(scored: Scored, user_labels: pd.Series | None) -> dict[str, Any]:
+def _describe(scored: Scored, references: dict[str, pd.Series | None]) -> dict[str, Any]:
     main = scored.clusters[scored.clusters["clustering"] == scored.clusters["clustering"].iloc[0]]
     counts = count_kinds(main)
     row = {
         "resolution": scored.labels.resolution,
         "clusters": len(main),
-        **{kind.replace(" ", "_"): count for kind, count in counts.items() if kind != NO_STRUCTURE},
+        **{
+            kind.replace(" ", "_"): counts[kind] for kind in Kind if kind not in (Kind.NO_STRUCTURE, Kind.COUNTS_NEEDED)
+        },
         "score": main["score"].mean(),
         "consensus_k": scored.k,
-        "supported": not counts[NOT_DISTINCT],
+        "supported": bool(scored.judgements) and not counts[Kind.NOT_DISTINCT],
     }
-    if user_labels is not None and ORIGINAL in scored.labels.table:
-        row[AGREEMENT] = adjusted_rand_index(user_labels, scored.labels.table[ORIGINAL])
-    return row
+    found = scored.labels.table.get(ORIGINAL, scored.cell_scores.set_index("cell")[CONSENSUS])
+    return row | {name: adjusted_rand_index(each, found) for name, each in references.items() if each is not None}

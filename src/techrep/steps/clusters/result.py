@@ -10,8 +10,7 @@ from anndata import AnnData
 
 from techrep.errors import InputError
 from techrep.noise.model import NoiseModel
-from techrep.steps.clusters.borders import Judgement
-from techrep.steps.clusters.judge import stacked
+from techrep.steps.clusters.judgement import Judgement, stacked
 from techrep.steps.clusters.scoring import Scored
 from techrep.steps.clusters.settings import CheckSettings
 
@@ -33,6 +32,11 @@ class Check:
     @cached_property
     def borders(self) -> pd.DataFrame:
         return stacked({name: judgement.borders for name, judgement in self._from_counts().items()})
+
+    @cached_property
+    def parts(self) -> pd.DataFrame:
+        """The populations inside each cluster that holds several, with their genes."""
+        return stacked({name: judgement.parts for name, judgement in self._from_counts().items()})
 
     @cached_property
     def batch_shares(self) -> pd.DataFrame:

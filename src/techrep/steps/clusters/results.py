@@ -13,7 +13,7 @@ from techrep.io.tables import write_table
 from techrep.runtime.progress import log
 from techrep.steps.clusters.annotated import ANNOTATED_FILE, write_annotated
 from techrep.steps.clusters.dataset import Dataset
-from techrep.steps.clusters.judge import stacked
+from techrep.steps.clusters.judgement import stacked
 from techrep.steps.clusters.result import Check, Robustness
 from techrep.steps.clusters.scoring import Scored
 from techrep.steps.clusters.settings import AggregateSettings
@@ -22,7 +22,7 @@ MODEL_FILE = "noise.model"
 SPIKES_FILE = "spikes.tsv"
 _OF_CHECK = ("cell_scores.tsv", "clusters.tsv", "borders.tsv", "tree.nwk")
 _OF_REPLICATES = ("mixing", "k_scores", "cuts")
-CHECK_FILES = (*_OF_CHECK, "batch_shares.tsv", "dropped_cells.tsv", ANNOTATED_FILE, SUMMARY_FILE)
+CHECK_FILES = (*_OF_CHECK, "parts.tsv", "batch_shares.tsv", "dropped_cells.tsv", ANNOTATED_FILE, SUMMARY_FILE)
 
 
 def result_files(resolutions: Sequence[float], settings: AggregateSettings) -> list[str]:
@@ -39,6 +39,8 @@ def write_results(result: Check, folder: Path, data: Dataset | None) -> None:
     _write_verdicts(result, folder)
     if isinstance(result, Robustness):
         _write_replicates(result, folder)
+    if result.judgements and len(result.parts):
+        write_table(result.parts, folder / "parts.tsv")
     if result.judgements and len(result.batch_shares):
         write_table(result.batch_shares, folder / "batch_shares.tsv")
     if result.model:

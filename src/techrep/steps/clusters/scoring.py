@@ -8,20 +8,21 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from techrep.borders.verdicts import Kind, Verdict
 from techrep.clustering.parameters import METHODS
-from techrep.consensus import verdicts
+from techrep.consensus.mixing import supported_cuts
 from techrep.consensus.table import UNLABELLED, LabelTable
 from techrep.consensus.tree import build_tree, default_max_k, score_cuts
 from techrep.errors import InputError
 from techrep.io.cells.labels import IN_FULL, ORIGINAL, Labels, replicate_number
 from techrep.noise.randomness import Purpose, stream
 from techrep.runtime.resources import require_memory
-from techrep.steps.clusters.borders import Judgement
 from techrep.steps.clusters.cluster_scores import score_clusters
-from techrep.steps.clusters.judge import Judge, cell_columns, stacked, with_followed_batches
+from techrep.steps.clusters.judge import Judge
+from techrep.steps.clusters.judgement import Judgement, cell_columns, stacked
 from techrep.steps.clusters.labellings import CONSENSUS, cell_column, for_display
 from techrep.steps.clusters.settings import MAX_REPLICATES, AggregateSettings
-from techrep.steps.clusters.summary import STRUCTURE, structure_in
+from techrep.steps.clusters.summary import STRUCTURE, has_real_border, structure_in
 
 CUTS_WRITTEN = 30
 _BYTES_PER_CONSENSUS = 8
@@ -69,9 +70,8 @@ def score_labels(
     settings: AggregateSettings,
     user_labellings: Mapping[str, pd.Series],
     judge: Judge | None,
-    batches: pd.Series | None,
 ) -> Scored:
-    """The user's labels take the place of the original clustering. Without a `judge`, verdicts come from mixing."""
+    """The user's labels take the place of the original clustering. Without a `judge`, there are no verdicts."""
     cells = labels.table.index
     # Work in order of name, so that no tie and no random draw depends on the order of the rows.
     by_name = np.argsort(cells.to_numpy(object), kind="stable")
@@ -88,9 +88,9 @@ def score_labels(
     def consensus(k: int) -> pd.Series:
         return for_display(pd.Series((tree.cut(k) + 1)[back].astype(str), cells, "category"), "The consensus")
 
-    offered = verdicts.supported_cuts(table, tree)
+    offered = supported_cuts(table, tree)
     # Few replicates, or a clusterer that ignores them, can agree on a split that is all noise.
-    if judge and offered and structure_in(judge(consensus(offered[-1]))) == verdicts.NO_STRUCTURE:
+    if judge and offered and _is_all_noise(judge(consensus(offered[-1]))):
         offered = []
     is_calibrated = labels.record.get("model", {}).get("noise") == "calibrated"
     chosen_by = settings.choose or ("distinct" if is_calibrated else "score")
@@ -105,16 +105,13 @@ def score_labels(
     tables = {
         name: one.with_verdicts(judgements[name].clusters) if judge else one.clusters for name, one in scored.items()
     }
-    clusters = stacked({name: with_followed_batches(tables[name], clusterings[name], batches) for name in tables})
-    is_frozen = _is_frozen(labels, table, judgements.get(CONSENSUS))
-    structure = structure_in(*judgements.values()) if judge else verdicts.NO_STRUCTURE
-    if offered and structure != verdicts.TOO_LITTLE:
+    clusters = stacked(tables)
+    structure = structure_in(*judgements.values()) if judge else str(Kind.COUNTS_NEEDED)
+    if offered and structure == Kind.NO_STRUCTURE:
         structure = STRUCTURE
-    if structure == verdicts.NO_STRUCTURE and _too_many_neighbours(labels) and not user_labellings:
-        structure = verdicts.TOO_LITTLE
-        clusters["verdict"] = clusters["verdict"].replace(verdicts.NO_STRUCTURE, verdicts.TOO_LITTLE)
-    if is_frozen and not judge and labels.record:
-        clusters["verdict"] = verdicts.TOO_LITTLE
+    if structure == Kind.NO_STRUCTURE and _too_many_neighbours(labels) and not user_labellings:
+        structure = str(Kind.TOO_LITTLE)
+        clusters.loc[clusters["kind"] == Kind.NO_STRUCTURE, ["verdict", "kind"]] = structure
 
     cell_scores = pd.DataFrame({"cell": cells, **{name: named.array for name, named in clusterings.items()}})
     for name, one in scored.items():
@@ -126,21 +123,25 @@ def score_labels(
     if not all(one.is_exact for one in scored.values()):
         approximations.append("cell promiscuity from a sample of the other cells")
     return Scored(
-        labels,
-        k,
-        chosen_by,
-        offered,
-        cell_scores.join(cell_columns(judgements, cells)),
-        clusters,
-        stacked({name: one.pairs for name, one in scored.items()}),
-        pd.DataFrame({"k": np.arange(1, tree.max_k + 1), "score": scores}),
-        pd.DataFrame({"cell": cells, **cuts}),
-        judgements,
-        structure,
-        is_frozen,
-        by_name[tree.order],
-        tuple(approximations),
+        labels=labels,
+        k=k,
+        chosen_by=chosen_by,
+        offered=offered,
+        cell_scores=cell_scores.join(cell_columns(judgements, cells)),
+        clusters=clusters,
+        mixing=stacked({name: one.pairs for name, one in scored.items()}),
+        k_scores=pd.DataFrame({"k": np.arange(1, tree.max_k + 1), "score": scores}),
+        cuts=pd.DataFrame({"cell": cells, **cuts}),
+        judgements=judgements,
+        structure=structure,
+        is_frozen=_is_frozen(labels, table, judgements.get(CONSENSUS)),
+        order=by_name[tree.order],
+        approximations=tuple(approximations),
     )
+
+
+def _is_all_noise(judgement: Judgement) -> bool:
+    return not has_real_border(judgement) and structure_in(judgement) != Kind.TOO_LITTLE
 
 
 def _is_frozen(labels: Labels, table: LabelTable, consensus: Judgement | None) -> bool:
@@ -150,7 +151,9 @@ def _is_frozen(labels: Labels, table: LabelTable, consensus: Judgement | None) -
     first = pd.factorize(table.codes[0])[0]
     if not first.any() or any(not np.array_equal(pd.factorize(row)[0], first) for row in table.codes[1:]):
         return False
-    if consensus is None or len(consensus.clusters) <= first.max() or (consensus.borders["verdict"] == "noise").any():
+    if consensus is None or len(consensus.clusters) <= first.max():
+        return True
+    if (consensus.borders["verdict"] == Verdict.NOISE).any():
         return True
     return (1 - consensus.cell_scores["keep_chance"]).sum() * table.n_replicates >= _EXPECTED_MOVES
 

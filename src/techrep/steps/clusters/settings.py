@@ -143,7 +143,9 @@ class FitSettings(Batches):
 
 @dataclass(frozen=True)
 class CheckSettings(Batches, Figures):
-    labels: tuple[str, ...] = declare((), "Column with your own clusters. Can be repeated.", metavar="COLUMN")
+    labels: tuple[str, ...] = declare(
+        (), "Column with your own clusters, to be judged. Can be repeated.", metavar="COLUMN"
+    )
     embedding: str | None = declare(
         None,
         "The map to draw on: an entry of obsm, or the columns NAME_1 and NAME_2. By default a UMAP or t-SNE.",

@@ -1,11 +1,9 @@
-"""Verdicts on the clusters of a bare label table, and the cuts of the tree that the replicates support.
+"""The mixing of two clusters in the replicates, and the cuts of the tree that it supports.
 
-Both rest on the *mixing* of two clusters: the consensus between them, over the geometric mean of that within each.
+Mixing is the consensus between two clusters, over the geometric mean of that within each.
 It is 0 for clusters that never trade cells, and near 1 for two parts of one population. Unlike stability, it does not
 fall when the clusterer chops a large, uniform cell type into pieces at random.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,47 +12,27 @@ from techrep.consensus.tree import Tree
 
 # Splits of single populations, real or generated, mix by over 0.4 (benchmarks/clusters/structure.py).
 DISTINCT_BELOW = 0.25
-ROBUST_BELOW = 0.1
 # Steps of about two: in deep data all mixing is low, and wider steps skip the main types.
-CUT_LEVELS = (0.01, 0.025, 0.05, ROBUST_BELOW, DISTINCT_BELOW)
-# A robust cluster also keeps its cells: they meet outsiders at most this often, relative to each other.
-ROBUST_PROMISCUITY_BELOW = 1 / 3
+CUT_LEVELS = (0.01, 0.025, 0.05, 0.1, DISTINCT_BELOW)
 # Fewer cells than this are strays, which neither make a split nor spoil one.
 MIN_CLUSTER_CELLS = 5
 
-ROBUST, WEAK, MIXED, TOO_LITTLE, NO_STRUCTURE = "robust", "weak", "mixed", "too little to judge", "no structure"
-NOT_DISTINCT, CONTINUOUS = "not distinct", "continuous"
-# What a cluster's verdict starts with. Only the counts can show that it is continuous with another, or mixed.
-KINDS = (ROBUST, WEAK, NOT_DISTINCT, CONTINUOUS, MIXED, TOO_LITTLE, NO_STRUCTURE)
 
-
-@dataclass(frozen=True)
-class Neighbours:
-    """For each cluster, the one that it mixes with most (-1 if none), and how much."""
-
-    nearest: np.ndarray
-    mixing: np.ndarray
-
-
-def mixing(between: np.ndarray) -> np.ndarray:
+def mixing_of(between: np.ndarray) -> np.ndarray:
     """From summed agreements between clusters, each pair's mixing, with 0 on the diagonal."""
     lengths = np.sqrt(np.maximum(between.diagonal(), 1))
     return between / np.outer(lengths, lengths) * (1 - np.eye(len(between)))
 
 
-def neighbours(mixed: np.ndarray, sizes: np.ndarray) -> Neighbours:
-    """A few stray cells say nothing against a cluster. They are the neighbour only of strays that join no cluster."""
+def most_mixed(mixed: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each cluster, the one that it mixes with most (-1 if none), and how much.
+
+    A few stray cells say nothing against a cluster. They are the neighbour only of strays that join no cluster.
+    """
     stray = sizes < MIN_CLUSTER_CELLS
     has_cluster = ~stray | (mixed[:, ~stray].max(axis=1, initial=0) >= DISTINCT_BELOW)
     counted = np.where(has_cluster[:, None] & stray, 0, mixed)
-    return Neighbours(np.where(counted.any(axis=1), counted.argmax(axis=1), -1), counted.max(axis=1))
-
-
-def verdict(mixed: float, stability: float, promiscuity: float, size: int, neighbour: str) -> str:
-    if mixed >= DISTINCT_BELOW:
-        return f"{NOT_DISTINCT} from {neighbour}"
-    holds = mixed < ROBUST_BELOW and promiscuity < ROBUST_PROMISCUITY_BELOW * stability
-    return ROBUST if holds and size >= MIN_CLUSTER_CELLS else WEAK
+    return np.where(counted.any(axis=1), counted.argmax(axis=1), -1), counted.max(axis=1)
 
 
 def supported_cuts(table: LabelTable, tree: Tree) -> list[int]:
@@ -63,7 +41,7 @@ def supported_cuts(table: LabelTable, tree: Tree) -> list[int]:
     worst = np.zeros(tree.max_k + 1)
     for k in range(tree.max_k, 1, -1):
         large = np.flatnonzero(sizes >= MIN_CLUSTER_CELLS)
-        worst[k] = mixing(between[np.ix_(large, large)]).max(initial=0)
+        worst[k] = mixing_of(between[np.ix_(large, large)]).max(initial=0)
         kept, absorbed = tree.kept[k - 2], tree.absorbed[k - 2]
         if min(sizes[kept], sizes[absorbed]) < MIN_CLUSTER_CELLS:
             worst[k] = np.inf

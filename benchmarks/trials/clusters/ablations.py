@@ -1,0 +1,53 @@
+"""For each rule of `techrep.borders`, the replacements that switch it off."""
+
+import numpy as np
+
+from techrep.borders import populations
+from techrep.borders.cells import Cells
+from techrep.borders.covariates import Overlap
+
+_SEARCH = populations._search
+
+
+def _search_once(cells: Cells, members: np.ndarray) -> populations.Search:
+    return _SEARCH(cells, members) if len(members) == (cells.depth > 0).sum() else populations.Search([members])
+
+
+def _all_crossing_edges(ranks: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
+    ends = np.sort(np.broadcast_arrays(ranks[:, None], ranks[neighbours]), axis=0).reshape(2, -1)
+    return np.cumsum(np.bincount(ends[0], minlength=len(ranks)) - np.bincount(ends[1], minlength=len(ranks)))[:-1]
+
+
+_OF_POPULATIONS = {
+    "look-inside": {"populations._search": _search_once},
+    "noise-guard": {"populations._without_noise": lambda *given: given[-1]},
+    "few-neighbours": {"neck.THIN_BELOW": np.inf},
+    "more-neighbours": {"neck.THIN_BELOW": 0},
+    "both-directions": {"neck.crossing_edges": _all_crossing_edges},
+    "upper-quartile": {"neck.WIDE": 1},
+    "facing-cells": {"neck.NEAREST_CELLS": np.inf},
+    "alignment": {"batches.ROUNDS": 0},
+    "steady-sizes": {"variation.Variation.sizes": lambda _, counts: counts.sum(axis=1).astype(float)},
+    "damping": {"variation.BEND": 1e4},
+    "gene-weights": {"variation.MIN_WORTH": 1},
+    "amplification": {"variation.find_fano": lambda *_: 1.0},
+}
+_OF_LABELS = {
+    "labelled-neck": {"survey.OVERLAPPING": np.inf},
+    "strong-genes": {"difference.strong_genes_p_value": lambda *_: 1.0},
+    "permutations": {"difference.permutation_p_values": lambda *_: 0.0},
+    "clipping": {"difference.CLIP": 1e9},
+    "balancing": {"difference.BALANCING_ROUNDS": 0},
+    "second-sample": {"border.TESTED_CELLS": (500,)},
+    "depth": {"border.DEPTH_CHANGE": -np.inf},
+    "within-batches": {"border.batch_overlap": lambda *_: Overlap(comparable=False, confounded=False)},
+    "strays": {"strays.FURTHER": np.inf},
+    "scatter": {"survey.scattered_labels": lambda *_: []},
+    "doublet-rate": {"doublets.IMPOSSIBLE": 0},
+    "doublet-depth": {"doublets.SHARE_OF_BOTH": 0, "doublets.DEEPER_THAN_EITHER": 0},
+    "doublet-profile": {"doublets.MAX_OWN_PROFILE": np.inf},
+}
+ABLATIONS: dict[str, dict[str, object]] = {
+    rule: {f"techrep.borders.{target}": replacement for target, replacement in replacements.items()}
+    for rule, replacements in (_OF_POPULATIONS | _OF_LABELS).items()
+}

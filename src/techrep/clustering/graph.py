@@ -1,0 +1,35 @@
+"""The graph of nearest neighbours."""
+
+import numpy as np
+from numba import njit
+from scipy.sparse import csr_array
+
+
+def neighbour_graph(neighbours: np.ndarray) -> csr_array:
+    """Join each cell to its neighbours. An edge weighs the Jaccard index of its two cells' neighbourhoods."""
+    first, second, weights = jaccard_edges(neighbours)
+    one_way = csr_array((weights.astype(np.float32), (first, second)), shape=(len(neighbours),) * 2)
+    return one_way + one_way.T
+
+
+@njit(cache=True, nogil=True)
+def jaccard_edges(neighbours: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    first, second = np.empty(neighbours.size, np.int32), np.empty(neighbours.size, np.int32)
+    weights, at = np.empty(neighbours.size), 0
+    # The last place takes the marks of -1.
+    near = np.zeros(len(neighbours) + 1, np.bool_)
+    for cell, own in enumerate(neighbours):
+        near[own] = True
+        near[-1] = False
+        for other in own:
+            if other < 0 or other == cell:
+                continue
+            shared, mutual = 0, False
+            for theirs in neighbours[other]:
+                shared += near[theirs]
+                mutual |= theirs == cell
+            if shared and (cell < other or not mutual):
+                first[at], second[at], weights[at] = cell, other, shared / (2 * len(own) - shared)
+                at += 1
+        near[own] = False
+    return first[:at], second[:at], weights[:at]

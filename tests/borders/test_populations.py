@@ -1,0 +1,69 @@
+"""Populations from the counts alone."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from anndata import AnnData
+from scipy import sparse
+from sklearn.metrics import adjusted_rand_score
+
+from techrep.borders import populations
+from techrep.generate import generate_cells
+from techrep.steps.clusters.judge import Judge
+
+
+def found_in(adata, batches=None):
+    return Judge(adata, batches=None if batches is None else pd.Series(batches, adata.obs_names), threads=1).populations
+
+
+def waves(n, rng):
+    """Cells along a path that turns at every step, since each gene is on for a short while."""
+    time, peaks = rng.random(n), rng.uniform(-0.2, 1.2, 500)
+    levels = rng.lognormal(0, 1, 500) * (1 + 6 * np.exp(-(((time[:, None] - peaks) / 0.1) ** 2) / 2))
+    return AnnData(
+        sparse.csr_matrix(rng.poisson(3_000 * levels / levels.sum(axis=1, keepdims=True)), dtype=np.int32)
+    ), time
+
+
+@pytest.mark.parametrize("rare", [10, 15])
+def test_a_rare_type_is_found_among_a_thousand_cells(rare):
+    adata = generate_cells([1_000, rare], genes=600, marker_share=0.1)
+    assert adjusted_rand_score(adata.obs["type"], found_in(adata)) == 1
+
+
+@pytest.mark.parametrize(("n", "depth", "dispersion"), [(40, 20_000, 0.5), (400, 3_000, 0.1), (3_000, 300, 0)])
+def test_one_type_is_one_population(n, depth, dispersion):
+    adata = generate_cells([n], genes=600, depth=depth, depth_range=10, dispersion=dispersion)
+    assert found_in(adata).nunique() == 1
+
+
+def test_a_curved_path_is_one_population_until_a_stretch_is_missing(judge):
+    adata, time = waves(1_000, np.random.default_rng(0))
+    found = judge(adata, (time * 6).astype(int).astype(str))
+    assert (found.n_populations, set(found.borders["verdict"])) == (1, {"gradient"})
+    kept = abs(time - 0.5) > 0.06
+    assert adjusted_rand_score(time[kept] > 0.5, found_in(adata[kept].copy())) == 1
+
+
+def test_the_populations_are_the_same_from_any_labels(judge, k_means):
+    adata = generate_cells([300, 200, 100, 15], genes=600, marker_share=0.1)
+    wrong = adata.obs["type"].to_numpy(object).copy()
+    wrong[:10] = "type_1"
+    for labels in (k_means(adata, 2), k_means(adata, 12), wrong, np.arange(adata.n_obs) % 3):
+        assert adjusted_rand_score(adata.obs["type"], judge(adata, labels).cell_scores["population"]) == 1
+
+
+def test_batches_with_other_shares_of_the_types_part_none():
+    adata, rng = generate_cells([300, 200, 60], genes=600, marker_share=0.1), np.random.default_rng(0)
+    batches = (rng.random(adata.n_obs) < adata.obs["type"].map({"type_1": 0.25, "type_2": 0.8, "type_3": 0})).to_numpy()
+    adata.X = sparse.csr_matrix(
+        rng.binomial(adata.X.toarray(), rng.uniform(0.3, 1, (2, 600))[batches * 1]), dtype=np.int32
+    )
+    assert found_in(adata).nunique() == 5
+    assert adjusted_rand_score(adata.obs["type"], found_in(adata, batches)) == 1
+
+
+def test_cells_beyond_the_sample_get_their_population_and_a_rare_type_is_found_inside(monkeypatch):
+    monkeypatch.setattr(populations, "SEARCHED_CELLS", 300)
+    adata = generate_cells([1_200, 250, 20], genes=400, marker_share=0.1, parents=[None, None, 1])
+    assert adjusted_rand_score(adata.obs["type"], found_in(adata)) == 1
