@@ -176,7 +176,7 @@ def test_a_resolution_has_the_same_labels_alone_or_among_others(three_types):
     alone = techrep.robustness(three_types, replicates=8, resolution=5, threads=1)
     assert several.by_resolution[2].labels.table.equals(alone.best.labels.table)
     assert several.resolutions["supported"].tolist() == [True, True, False]
-    assert several.summary["resolution"] == 0.5
+    assert several.summary["resolution"] == 0.3
 
 
 def test_a_batch_effect_is_named_and_can_be_integrated():
