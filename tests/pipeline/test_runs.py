@@ -146,7 +146,7 @@ def test_the_test_profile_on_slurm_with_inputs_copied_to_scratch_folders(require
 
 def test_each_study_gets_its_own_host_files_and_dccs_companion(tmp_path):
     circular = pd.read_csv(ASSETS / "circrna_first.tsv", sep="\t", index_col=0)
-    linear = circular * 0 + 200
+    linear = circular * 0 + np.random.default_rng(0).poisson(200, circular.shape)
     linear.to_csv(tmp_path / "linear.tsv", sep="\t")
     places = circular.index.str.extract(r"(?P<Chr>.*):(?P<Start>\d+)-(?P<End>\d+)").set_index(circular.index)
     for name, counts in (("CircRNACount", circular), ("LinearCount", linear)):

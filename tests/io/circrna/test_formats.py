@@ -130,7 +130,10 @@ def test_every_form_gives_the_same_results(small, tmp_path, form):
     for path, (sample, column) in zip(paths, counts["a"].items(), strict=True):
         write_tool_file(tmp_path / path, form, sample, column)
     pd.DataFrame({"Sample": samples.index, "Tool": "a", "Path": paths}).to_csv(tmp_path / "sheet.csv", index=False)
-    result = analyse(samples, {"b": counts["b"]}, sheet=tmp_path / "sheet.csv")
+    # CIRIquant's linear reads would inform the default baseline, and a plain matrix has none.
+    if options := {"normalization": "tmm"} if form == "ciriquant" else {}:
+        expected = analyse(samples, counts, **options).results[NUMBERS]
+    result = analyse(samples, {"b": counts["b"]}, sheet=tmp_path / "sheet.csv", **options)
     pd.testing.assert_frame_equal(result.results[NUMBERS], expected)
 
 

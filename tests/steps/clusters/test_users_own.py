@@ -198,7 +198,7 @@ def test_a_report_shows_no_path_and_no_command(three_types, command, files):
     )
     three_types[:60].copy().write_h5ad(first := folder / "jane_roe.h5ad")
     three_types[60:].copy().write_h5ad(second := folder / "other.h5ad")
-    line = f"{sys.executable} {folder / 'own.py'} {{matrix}} {{labels}} --token=jane_roe"
+    line = f"{sys.executable} {folder / 'own.py'} " + "{matrix} {labels} --token=jane_roe"
     inputs = first, second, "--spikes", files / "spikes.tsv", "--cells", files / "cells.tsv"
     command("run --replicates 2 --threads 1 --outdir out --command", line, *inputs)
     assert [text for text in ("jane_roe", str(files), sys.executable) if text in mailed("out")] == []
