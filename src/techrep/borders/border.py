@@ -71,9 +71,10 @@ def judge_reality(cells: Cells, first: np.ndarray, second: np.ndarray) -> Realit
     damaged = damaged_side(cells, pair) if real else None
     follows_depth = False
     if not damaged and found.p_value_at_equal_depth >= REAL_BELOW:
-        follows_depth = chance_to_tell(pair.depth, pair.second) >= (LEANS if real else TELLS_SIDE)
-        if real and (follows_depth := follows_depth and relative_change(cells, pair) < DEPTH_CHANGE):
-            p_value = found.p_value_at_equal_depth
+        if not real:
+            follows_depth = chance_to_tell(pair.depth, pair.second) >= TELLS_SIDE
+        elif chance_to_tell(pair.depth, pair.second) >= LEANS and relative_change(cells, pair) < DEPTH_CHANGE:
+            follows_depth, p_value = True, found.p_value_at_equal_depth
     return Reality(
         p_value=p_value,
         distance=found.distance,

@@ -7,7 +7,7 @@ import pandas as pd
 from numba import njit
 from scipy.sparse import csr_array
 
-from techrep.kernels.sparse import compiled_parts, gene_sums
+from techrep.kernels.sparse import compiled_parts, gene_sums, membership_of
 
 # An odd number with well-mixed bits: 2**64 over the golden ratio.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -63,11 +63,6 @@ def _hashes(starts: np.ndarray, genes: np.ndarray, counts: np.ndarray, of_genes:
 def indicators(groups: np.ndarray) -> np.ndarray:
     """One column of zeros and ones for each distinct value."""
     return (groups[:, None] == np.unique(groups)).astype(np.float32)
-
-
-def membership_of(groups: np.ndarray) -> csr_array:
-    """Groups x rows, for groups that are numbered from 0."""
-    return csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
 
 
 def centres_of(values: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -13,12 +13,13 @@ from scipy.spatial.distance import cdist
 
 from techrep.borders.batches import aligned
 from techrep.borders.border import judge_reality
-from techrep.borders.cells import Cells, centres_of, membership_of
+from techrep.borders.cells import Cells, centres_of
 from techrep.borders.components import Components, fit_components
 from techrep.borders.neck import FEWEST_CELLS, Neck, neck_between
 from techrep.clustering.coarsening import small_groups
 from techrep.clustering.graph import neighbour_graph
 from techrep.clustering.neighbours import nearest_among, nearest_neighbours
+from techrep.kernels.sparse import membership_of
 
 # A cell with fewer counts shows too little to place the others by.
 MIN_DEPTH = 30

@@ -12,6 +12,10 @@ class Verdict(StrEnum):
     UNCLEAR = "unclear"
     GAP = "gap"
 
+    @property
+    def rank(self) -> int:
+        return list(Verdict).index(self)
+
 
 class Kind(StrEnum):
     """Of a cluster's verdict."""

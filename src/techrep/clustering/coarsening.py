@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 from scipy.sparse import coo_array, csr_array
 
-from techrep.kernels.sparse import compiled_parts
+from techrep.kernels.sparse import compiled_parts, membership_of
 
 # The groups are communities at a resolution this many times finer, so that they seldom straddle a real border.
 GROUP_RESOLUTION = 30
@@ -24,7 +24,7 @@ def through_groups(
     strengths = graph.sum(axis=1, dtype=np.float64)
     penalty, order = resolution / strengths.sum(), rng.permutation(len(strengths))
     groups = small_groups(graph, GROUP_RESOLUTION * resolution, order)
-    members = csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
+    members = membership_of(groups)
     between = members @ csr_array((graph.data, groups[graph.indices], graph.indptr), members.shape[::-1])
     if MOST_GROUPS < between.shape[0] <= len(groups) / 2:
         of_groups = through_groups(between, resolution, communities, rng)

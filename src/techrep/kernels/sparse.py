@@ -43,6 +43,11 @@ def from_parts(starts: np.ndarray, columns: np.ndarray, values: np.ndarray, n_co
     return csr_array((values, columns, indptr), (len(starts) - 1, n_columns))
 
 
+def membership_of(groups: np.ndarray) -> csr_array:
+    """Groups x rows, for groups that are numbered from 0."""
+    return csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
+
+
 def places_among(genes: np.ndarray, n_genes: int) -> np.ndarray:
     """For each of `n_genes`, its place among these genes, or -1."""
     places = np.full(n_genes, -1, np.int32)

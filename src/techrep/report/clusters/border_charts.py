@@ -38,7 +38,7 @@ _READINGS = {
 
 
 def weakest_first(borders: pd.DataFrame) -> pd.DataFrame:
-    ranks = borders["verdict"].map({str(verdict): rank for rank, verdict in enumerate(Verdict)})
+    ranks = borders["verdict"].map({str(verdict): verdict.rank for verdict in Verdict})
     return borders.assign(rank=ranks).sort_values(["rank", "separation"], kind="stable", ignore_index=True)
 
 

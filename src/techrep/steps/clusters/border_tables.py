@@ -201,14 +201,10 @@ class BorderTables:
         return any(cluster in self.survey.strays for cluster in link)
 
     def _cluster(self, cluster: int, links: list[Link]) -> list[str]:
-        survey, held, ranks = self.survey, self.survey.held[cluster], list(Verdict)
+        survey, held = self.survey, self.survey.held[cluster]
 
         def strength(link: Link) -> tuple:
-            return (
-                ranks.index(survey.borders[link].verdict),
-                len(survey.held[sum(link) - cluster]),
-                self.separation(link),
-            )
+            return survey.borders[link].verdict.rank, len(survey.held[sum(link) - cluster]), self.separation(link)
 
         links = sorted(links, key=strength)
         nearest = sum(links[0]) - cluster if links else survey.nearest.get(cluster)

@@ -28,7 +28,8 @@ def check_labels(data: Dataset, settings: CheckSettings, model: NoiseModel | Non
     embedding_of(observed, settings.embedding)
     check_key(observed, settings, labellings or [ORIGINAL])
     judge = Judge(observed, model, named_batches(observed.obs, settings.batch, model), computing.threads)
-    if not (judged := labellings or {ORIGINAL: judge.populations})[ORIGINAL].notna().any():
+    judged = labellings or {ORIGINAL: judge.populations}
+    if judged[ORIGINAL].isna().all():
         raise InputError("No cell has a count.")
     judgements = {name: judge(labels) for name, labels in judged.items()}
 

@@ -6,17 +6,15 @@ import numpy as np
 import pandas as pd
 
 from techrep.borders.joining import Groups
-from techrep.borders.verdicts import Kind, Verdict
+from techrep.borders.verdicts import Kind
 from techrep.steps.clusters.border_tables import BorderTables
 
 
 def label_tree(tables: BorderTables) -> tuple[pd.DataFrame, str]:
     """The joins in order, and the tree in Newick format. Labels that were not judged come last."""
     survey, names = tables.survey, tables.labels.categories.astype(str).to_numpy(object)
-    ranks = list(Verdict)
     links = sorted(
-        survey.borders,
-        key=lambda link: (ranks.index(survey.borders[link].verdict), np.nan_to_num(tables.separation(link))),
+        survey.borders, key=lambda link: (survey.borders[link].verdict.rank, np.nan_to_num(tables.separation(link)))
     )
     joins: list[tuple] = [
         (*tables.codes[list(link)], str(survey.borders[link].verdict), tables.separation(link)) for link in links
