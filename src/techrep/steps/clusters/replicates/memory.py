@@ -1,6 +1,6 @@
 """What each step needs for a matrix of a given size, for a pipeline that must ask before the step starts.
 
-docs/benchmarks/pipeline.md has the measurements.
+docs/benchmarks/speed.md has the measurements.
 """
 
 from typing import Any

@@ -1,6 +1,6 @@
 """How a data set's replicates are drawn, and how a scheduler should split them. Every route follows this.
 
-docs/benchmarks/pipeline.md has the measurements.
+docs/benchmarks/speed.md has the measurements.
 """
 
 from dataclasses import dataclass
