@@ -30,8 +30,8 @@ _OF_POPULATIONS = {
     "facing-cells": {"neck.NEAREST_CELLS": np.inf},
     "alignment": {"batches.ROUNDS": 0},
     "steady-sizes": {"variation.Variation.sizes": lambda _, counts: counts.sum(axis=1).astype(float)},
-    "damping": {"variation.BEND": 1e4},
-    "gene-weights": {"variation.MIN_WORTH": 1},
+    "damping": {"variation.PSEUDO_COUNT": 1e4},
+    "gene-weights": {"variation.MIN_RELIABILITY": 1},
     "amplification": {"variation.find_fano": lambda *_: 1.0},
 }
 _OF_LABELS = {

@@ -12,12 +12,13 @@ from scipy.linalg import cholesky, lapack
 
 from techrep.borders.cells import Cells, centred, indicators
 from techrep.borders.pair import Pair
-from techrep.borders.variation import Variation, bend_of
+from techrep.borders.variation import Variation, pseudo_count_of
 from techrep.kernels import simd
 from techrep.kernels.sparse import compiled_parts, places_among
 
+# The axis is fitted to this many cells of each side, which limits the work.
 FITTED_CELLS = 500
-# In units of the largest eigenvalue of noise.
+# The ridge penalty is this multiple of the largest eigenvalue that noise gives, by the law of Marchenko and Pastur.
 RIDGE = 2.0
 
 
@@ -74,10 +75,10 @@ def _sums(
         depth, zero = np.float32(depths[at]), np.float32(0)
         place, pull, linear, square = zero, zero, zero, zero
         for one in range(found):
-            count, bend = own_counts[one], np.float32(bend_of(depth, own_shares[one], fano))
+            count, pseudo_count = own_counts[one], np.float32(pseudo_count_of(depth, own_shares[one], fano))
             # The level, as `Variation.levels` has it, and what the last molecule added to it.
-            level = bend * simd.log(np.float32(1) + count / bend) / depth
-            slope = own_weights[one] * bend / ((bend + count - np.float32(0.5)) * depth)
+            level = pseudo_count * simd.log(np.float32(1) + count / pseudo_count) / depth
+            slope = own_weights[one] * pseudo_count / ((pseudo_count + count - np.float32(0.5)) * depth)
             place += own_weights[one] * level
             pull += slope * count
             linear += slope * slope * count
@@ -87,16 +88,16 @@ def _sums(
 
 
 def scaled_levels(pair: Pair) -> tuple[np.ndarray, np.ndarray]:
-    """The sample's levels about their batch's mean, each gene scaled to its worth, and those scales."""
+    """The sample's levels about their batch's mean, each gene scaled by its reliability, and those scales."""
     levels = centred(pair.variation.levels(pair.counts, pair.depth[:, None]), pair.batches)
     variance = np.einsum("ij,ij->j", levels, levels) / len(levels)
-    scale = np.sqrt(pair.variation.worth / np.maximum(variance, 1e-18)) * (variance > 1e-18)
+    scale = np.sqrt(pair.variation.reliability / np.maximum(variance, 1e-18)) * (variance > 1e-18)
     return levels * scale, scale
 
 
 def ridge_for(pair: Pair) -> float:
     n_cells, n_genes = pair.counts.shape
-    return RIDGE * max(float(pair.variation.worth.sum()), 1) * (1 + (n_cells / max(n_genes, 1)) ** 0.5) ** 2
+    return RIDGE * max(float(pair.variation.reliability.sum()), 1) * (1 + (n_cells / max(n_genes, 1)) ** 0.5) ** 2
 
 
 def fit_axis(pair: Pair) -> Axis:

@@ -6,9 +6,10 @@ from techrep.borders.cells import centred, indicators
 from techrep.borders.neck import neck_between
 from techrep.clustering.neighbours import nearest_among
 
+# The shifts are fitted to this many cells, which limits the work.
 ALIGNED_CELLS = 3_000
-ROUNDS = 8
-PARTNERS = 5
+# Each batch is shifted this many times, towards this many neighbours of each cell. Both were tuned on the trials.
+ROUNDS, PARTNERS = 8, 5
 # What the shift leaves of a batch's effect has at least this cosine with it, and at most this many times its length.
 ALONG_SHIFT, MOST_SHIFTS = 0.4, 5
 

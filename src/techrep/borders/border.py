@@ -22,8 +22,9 @@ from techrep.borders.neck import Neck, facing_cells, measure_neck
 from techrep.borders.pair import sample_pair
 from techrep.borders.separation import Separation, measure_separation
 
+# A difference is real below this p-value, a conventional level.
 REAL_BELOW = 0.01
-# Most borders are plain in the first sample. The others get the second.
+# Most borders are plain with the first number of cells a side. The others are tested again with the second.
 TESTED_CELLS = (500, 3_000)
 # Batches explain a difference if this share of it is left within them.
 LEFT_BY_BATCHES = 0.3
@@ -34,7 +35,7 @@ WIDE = 7
 
 
 @dataclass(frozen=True)
-class Reality:
+class Distinctness:
     """Whether two groups differ beyond noise."""
 
     p_value: float
@@ -58,7 +59,7 @@ class Shape:
     within_batches: bool
 
 
-def judge_reality(cells: Cells, first: np.ndarray, second: np.ndarray) -> Reality:
+def judge_distinctness(cells: Cells, first: np.ndarray, second: np.ndarray) -> Distinctness:
     within, follows_batch = batch_overlap(cells, first, second)
     for most in TESTED_CELLS:
         pair = sample_pair(cells, first, second, within_batches=within, most=most)
@@ -77,7 +78,7 @@ def judge_reality(cells: Cells, first: np.ndarray, second: np.ndarray) -> Realit
             follows_depth = chance_to_tell(pair.depth, pair.second) >= TELLS_SIDE
         elif chance_to_tell(pair.depth, pair.second) >= LEANS and relative_change(cells, pair) < DEPTH_CHANGE:
             follows_depth, p_value = True, found.p_value_at_equal_depth
-    return Reality(
+    return Distinctness(
         p_value=p_value,
         distance=found.distance,
         within_batches=within,

@@ -10,10 +10,11 @@ from techrep.kernels.blocks import Matrix, blocks
 from techrep.kernels.lowrank import CentredMatrix, principal_components
 from techrep.kernels.sparse import gene_sums, select_genes
 
-GENES = 1_000
-COMPONENTS = 30
+# This many variable genes give this many components. Both were tuned on the trials.
+GENES, COMPONENTS = 1_000, 30
 # The last component must be noise, so few cells get fewer components.
 CELLS_PER_COMPONENT = 4
+# The subspace iteration takes this many rounds, which limits the work.
 ITERATIONS = 4
 
 
@@ -35,7 +36,7 @@ def fit_components(counts: Matrix, depth: np.ndarray) -> Components:
         return Components(points=nothing, variation=variation, loadings=nothing[:0], offset=nothing[0])
     levels = vstack([_levels(block, variation) for _, block in blocks(counts)], format="csr")
     _, means, squares = gene_sums(levels) / n_cells
-    scale = np.sqrt(variation.worth / np.maximum(squares - means**2, 1e-6 * squares)).astype(np.float32)
+    scale = np.sqrt(variation.reliability / np.maximum(squares - means**2, 1e-6 * squares)).astype(np.float32)
     centre = (means * scale).astype(np.float32)
     # The iteration starts from random numbers for the genes, so these are put in an order that their counts give.
     order = np.lexsort((variation.overdispersion, variation.share))

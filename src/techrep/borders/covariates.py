@@ -8,19 +8,18 @@ import numpy as np
 from techrep.borders.cells import Cells, centred
 from techrep.borders.pair import Pair
 
-# Comparisons within batches are counted as n * m / (n + m), for n and m cells of the two sides in a batch.
-ENOUGH_COMPARISONS = 15
-ENOUGH_COMPARISON_SHARE = 0.3
-# The chance that a covariate alone puts two cells of different sides in the right order.
-TELLS_SIDE = 0.9
-LEANS = 0.7
+# All of these were set by judgement, on real and generated borders.
+# Sides can be compared within batches given this many comparisons, or this share of those without batches. A batch
+# with n and m cells of the two sides gives n * m / (n + m).
+ENOUGH_COMPARISONS, ENOUGH_COMPARISON_SHARE = 15, 0.3
+# A covariate tells the side, or leans towards it, from these areas under the ROC curve.
+TELLS_SIDE, LEANS = 0.9, 0.7
 # Cell types differ in depth and in mitochondria too, but then their other genes change by more than these.
-DEPTH_CHANGE = 0.08
-DAMAGE_CHANGE = 0.3
-DAMAGE_FOLD = 3
+DEPTH_CHANGE, DAMAGE_CHANGE = 0.08, 0.3
+# Damage changes the mitochondrial share this many times over, and the higher share is at least the second number.
+DAMAGE_FOLD, DAMAGE_SHARE = 3, 0.01
+# Damaged cells have at most this share of the others' depth.
 DAMAGE_DEPTH = 0.8
-# Of the side that has more.
-DAMAGE_SHARE = 0.01
 
 
 class Overlap(NamedTuple):

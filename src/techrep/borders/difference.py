@@ -15,7 +15,9 @@ from techrep.borders.cells import centred, indicators
 from techrep.borders.pair import Pair
 from techrep.borders.strong_genes import strong_genes_p_value
 
+# Pearson residuals are clipped at this many standard deviations, so that the bound for normal values holds.
 CLIP = 4.0
+# This many random labellings show how much variance chance finds, which limits the work.
 PERMUTATIONS = 100
 
 

@@ -7,14 +7,15 @@ from scipy.special import pdtrc
 
 from techrep.borders.layout import Layout
 
-# The share of droplets with two cells in an overloaded channel, and the chance under which a number is impossible.
+# An overloaded channel has two cells in this share of its droplets. A number of doublets is impossible below this
+# chance. Both were set by judgement.
 HIGHEST_RATE, IMPOSSIBLE = 0.4, 0.01
-# A doublet holds the molecules of two cells. An intermediate state has the same profile, and the depth of one.
-DEEPER_THAN_EITHER = 1.15
-SHARE_OF_BOTH = 0.68
-MIN_PARENT_SHARE = 0.15
-MIN_DOUBLET_SHARE = 0.5
-# Of the distance to the nearer parent, the part that no blend of the parents explains.
+# A doublet holds the molecules of two cells, while an intermediate state has the same profile and the depth of one. So
+# doublets are this many times as deep as either parent, and have this share of both parents' depth together.
+DEEPER_THAN_EITHER, SHARE_OF_BOTH = 1.15, 0.68
+# A cell is a blend if each parent gives it this share, and a label is doublets if this share of its cells are blends.
+MIN_PARENT_SHARE, MIN_DOUBLET_SHARE = 0.15, 0.5
+# No blend of the parents explains at most this part of the distance to the nearer one. It was tuned on the trials.
 MAX_OWN_PROFILE = 0.3
 
 

@@ -8,7 +8,9 @@ import numpy as np
 from techrep.borders.cells import Cells
 from techrep.borders.markers import GeneSums, compare_groups
 
+# The genes are compared in this many cells of each side, which limits the work.
 COMPARED_CELLS = 1_000
+# The tables name this many genes for each side.
 GENES_EACH = 5
 # A set drives a border if it has most of the weight of this many leading genes.
 LEADING_GENES = 20

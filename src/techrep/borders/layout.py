@@ -9,10 +9,11 @@ from scipy.spatial.distance import cdist
 from techrep.borders.cells import Cells, centred
 from techrep.borders.components import fit_components
 
-CELLS = 20_000
-CELLS_EACH = (12, 200)
-# A cluster's neighbours are those that lie nearest to this share of its cells, or more.
+# The map has about this many cells, and each cluster gives a number within this range. Both limit the work.
+CELLS, CELLS_EACH = 20_000, (12, 200)
+# A cluster's neighbours are those that lie nearest to this share of its cells, or more. It was tuned on the trials.
 NEIGHBOUR_SHARE = 0.15
+# The means of the clusters and of the batches are fitted in turn, this many times.
 BATCH_ROUNDS = 10
 
 

@@ -16,7 +16,9 @@ from techrep.borders.cells import Cells
 from techrep.borders.components import GENES
 from techrep.kernels.sparse import compiled_parts
 
+# A gene is significant below this false discovery rate, the conventional one.
 SIGNIFICANT_BELOW = 0.05
+# Smaller p-values would be written as zero.
 SMALLEST_P = 1e-300
 # A gene's spread between batches is drawn towards the mean of all genes, with these degrees of freedom. Two or three
 # batches often agree by chance.

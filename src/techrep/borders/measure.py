@@ -13,12 +13,12 @@ from techrep.borders.repeat import crossing_chances
 from techrep.borders.separation import Separation
 from techrep.borders.survey import MIN_CELLS, Tests
 
+# A border's figure shows this many cells of each side.
 SHOWN_CELLS = 300
 # A huge cluster can have hundreds of wide borders, so only this many of its cells are placed on each.
 PLACED_ACROSS_WIDE = 10_000
 # A border holds in a batch whose sides are this share of the common step apart, and this many standard errors.
-HOLDING_STEP = 0.5
-HOLDING_ERRORS = 2
+HOLDING_STEP, HOLDING_ERRORS = 0.5, 2
 
 
 @dataclass(frozen=True)

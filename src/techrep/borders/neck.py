@@ -13,10 +13,12 @@ from scipy.special import betainc
 
 from techrep.clustering.neighbours import nearest_among
 
-# A gap is a neck that is under this share of the sides' width, at this level of significance.
-GAP_WIDTH = 0.7
-GAP_BELOW = 0.05
+# A gap is a neck that is under this share of the sides' width, at this level of significance. Both were tuned on the
+# trials, as were the numbers of neighbours and the quantile below.
+GAP_WIDTH, GAP_BELOW = 0.7, 0.05
+# With fewer cells on a side, the binomial test cannot reach that level.
 FEWEST_CELLS = 8
+# The smaller side gives at most this many cells, which limits the work.
 MOST_CELLS = 1_000
 # The larger side gives this many times the smaller one's cells, or this many cells: those that lie nearest.
 NEAREST_RATIO, NEAREST_CELLS = 2, 100
@@ -25,6 +27,7 @@ NEAREST_RATIO, NEAREST_CELLS = 2, 100
 NEIGHBOURS, THIN_BELOW = 15, 30
 # There the edges also follow the square of the cells' density, so chance makes deeper necks.
 THIN_GAP_WIDTH = 0.6
+# There each cell has this share of the smaller side as its neighbours, up to this many.
 NEIGHBOUR_SHARE, MOST_NEIGHBOURS = 0.8, 60
 # A side's width is this quantile of its cuts. The widest of many cuts along a path is wide by chance.
 WIDE = 0.75

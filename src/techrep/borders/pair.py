@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from techrep.borders.cells import Cells
+from techrep.borders.components import GENES
 from techrep.borders.variation import Variation, find_variation
 from techrep.kernels.sparse import select_genes
 
-# A large neighbour would otherwise decide which genes are variable.
-MAX_RATIO = 4
-MIN_SAMPLE = 60
-GENES = 1_000
+# One side gives at most this many times the other's cells, or else this many. A large neighbour would otherwise decide
+# which genes are variable.
+MAX_RATIO, MIN_SAMPLE = 4, 60
+# A gene must have a count in this share of the cells, since rarer ones are far from normal.
 MIN_DETECTING_SHARE = 0.02
 
 

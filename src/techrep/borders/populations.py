@@ -69,12 +69,12 @@ def _with_true_homes(
     """A group of which no random sample held many cells must also stand apart from the groups of other searches."""
     paths = sorted(found, key=lambda path: -len(found[path]))
     groups = [found[path] for path in paths]
-    doubted = [
+    small = [
         at
         for at, path in enumerate(paths[1:], start=1)
         if len(groups[at]) < OUTLYING_SHARE * len(cells.depth) or any(path[: len(one)] == one for one in among_outliers)
     ]
-    homes = true_homes(cells, groups, doubted, each) if doubted else {}
+    homes = true_homes(cells, groups, small, each) if small else {}
     for group, home in sorted(homes.items(), reverse=True):
         groups[home] = np.sort(np.concatenate([groups[home], groups[group]]))
     return {path: groups[at] for at, path in enumerate(paths) if at not in homes}

@@ -12,7 +12,7 @@ from numba import njit
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
-from techrep.borders.border import WIDE, judge_reality, labelled_neck, measure_shape
+from techrep.borders.border import WIDE, judge_distinctness, labelled_neck, measure_shape
 from techrep.borders.cells import Cells, Map, centres_of
 from techrep.borders.layout import lay_out
 from techrep.borders.neck import Neck
@@ -26,7 +26,7 @@ OUTLYING_SHARE, FEWEST_OUTLYING = 0.005, 2_000
 DEPTH_BANDS = 5
 # A gene adds to a cell's misfit what its squared deviance residual exceeds this by: two standard errors, squared.
 USUAL_DEVIANCE = 4.0
-# Their logarithms are looked up.
+# The logarithms of counts below this are looked up.
 _SMALL_COUNTS = 256
 
 
@@ -56,8 +56,8 @@ def rare_populations(cells: Cells, members: np.ndarray, each: Map) -> list[RareP
     return found
 
 
-def true_homes(cells: Cells, groups: list[np.ndarray], doubted: list[int], each: Map) -> dict[int, int]:
-    """The larger group that each doubted one belongs to, if any. The `groups` are in order of size, the largest first.
+def true_homes(cells: Cells, groups: list[np.ndarray], rare: list[int], each: Map) -> dict[int, int]:
+    """The larger group that each `rare` one belongs to, if any. The `groups` are in order of size, the largest first.
 
     Among millions of cells, some share a few odd counts by chance, and some were put on the wrong side of a gap.
     """
@@ -69,11 +69,11 @@ def true_homes(cells: Cells, groups: list[np.ndarray], doubted: list[int], each:
                 return other
         return None
 
-    return {group: found for group, found in zip(doubted, each(home, doubted), strict=True) if found is not None}
+    return {group: found for group, found in zip(rare, each(home, rare), strict=True) if found is not None}
 
 
 def _stands_apart(cells: Cells, rare: np.ndarray, common: np.ndarray) -> bool:
-    if not judge_reality(cells, rare, common).real:
+    if not judge_distinctness(cells, rare, common).real:
         return False
     shape = measure_shape(cells, rare, common)
     return shape.separation.value > WIDE or labelled_neck(cells, rare, common, shape).is_gap

@@ -3,13 +3,12 @@
 import numpy as np
 from scipy.special import ndtr
 
-# Of each side.
-FITTED_CELLS = 1_000
-PRIOR_POINTS = 30
-PRIOR_ROUNDS = 50
+# The prior is fitted to this many cells of each side, on a grid of this many points, in this many rounds of EM.
+FITTED_CELLS, PRIOR_POINTS, PRIOR_ROUNDS = 1_000, 30, 50
 # A label from sorting says where a cell truly lies (1). One from clustering these counts only repeats them (0).
 # The counts cannot tell which it is, and most labels are nearer the second.
 LABEL_WEIGHT = 0.4
+# This bounds the memory.
 _CELLS_AT_ONCE = 50_000
 
 
@@ -42,9 +41,9 @@ def crossing_chances(places: np.ndarray, variances: np.ndarray, second: np.ndarr
         chosen = slice(first, first + _CELLS_AT_ONCE)
         unlabelled, labelled = likelihoods(chosen) * np.array(np.broadcast_arrays(pooled, own[second[chosen] * 1]))
         posterior = (1 - LABEL_WEIGHT) * _shares(unlabelled) + LABEL_WEIGHT * _shares(labelled)
-        trust = width / (width + variances[chosen, None])
-        means = points + trust * (places[chosen, None] - points)
-        tails = ndtr((means - border) / np.sqrt((1 + trust) * variances[chosen, None] + 1e-18))
+        shrinkage = width / (width + variances[chosen, None])
+        means = points + shrinkage * (places[chosen, None] - points)
+        tails = ndtr((means - border) / np.sqrt((1 + shrinkage) * variances[chosen, None] + 1e-18))
         above.append((posterior * tails).sum(axis=1))
     return np.where(second, 1 - np.concatenate(above), np.concatenate(above)).clip(0, 1)
 

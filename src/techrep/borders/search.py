@@ -10,7 +10,7 @@ from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
 from techrep.borders.batches import aligned, is_left_by_shift
-from techrep.borders.border import judge_reality
+from techrep.borders.border import judge_distinctness
 from techrep.borders.cells import Cells, centres_of
 from techrep.borders.components import Components, fit_components
 from techrep.borders.neck import FEWEST_CELLS, Neck, neck_between
@@ -19,8 +19,9 @@ from techrep.clustering.graph import neighbour_graph
 from techrep.clustering.neighbours import nearest_among, nearest_neighbours
 from techrep.kernels.sparse import membership_of
 
-# The most cells in one search. It takes about a second.
+# One search takes at most this many cells, and then about a second.
 SEARCHED_CELLS = 20_000
+# The pieces are communities in a graph of this many neighbours.
 NEIGHBOURS = 10
 # The resolution of the pieces rises by one for this many cells.
 CELLS_PER_PIECE = 150
@@ -141,7 +142,7 @@ def _without_artefacts(
     for group in np.argsort(np.bincount(groups), kind="stable")[:-1]:
         own, others = groups == group, groups != group
         nearest = np.bincount(groups[others][nearest_among(points[own], points[others], 1)[:, 0]]).argmax()
-        is_real = judge_reality(cells, sample[own], sample[groups == nearest]).real
+        is_real = judge_distinctness(cells, sample[own], sample[groups == nearest]).real
         if not is_real or is_left_by_shift(unaligned, cells.batches[sample], groups, (group, int(nearest))):
             groups[own] = nearest
     return np.unique(groups, return_inverse=True)[1]

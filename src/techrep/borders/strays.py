@@ -7,12 +7,14 @@ from techrep.borders.variation import MIN_DETECTING_CELLS, find_fano
 from techrep.kernels.dispersion import gene_spread
 from techrep.kernels.sparse import select_genes
 
-COMPARED_CELLS = 100
-GENES = 2_000
-# In molecules squared. It keeps one count of a gene that the cluster never shows from being decisive.
+# Strays are compared with this many of the cluster's cells, in this many abundant genes. Both limit the work.
+COMPARED_CELLS, GENES = 100, 2_000
+# This variance, in molecules squared, keeps one count of a gene that the cluster never shows from being decisive.
 VARIANCE_FLOOR = 0.3
+# Residuals are clipped at this many standard deviations, so that no one gene decides.
 CLIP = 6
 # The profile is fitted to the cluster's own cells, so even a new cell of the same type is further from it than they.
+# Strays may lie this many times as far, which was tuned on the trials.
 FURTHER = 2
 
 

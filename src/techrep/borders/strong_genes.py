@@ -11,6 +11,7 @@ from scipy.special import gammaln, xlogy
 from techrep.borders.cells import indicators
 from techrep.borders.pair import Pair
 
+# This many genes are fitted, a number set by judgement.
 CANDIDATES = 10
 # Larger samples are left to the variance along the border, which gains from every cell.
 _MOST_CELLS = 1_000

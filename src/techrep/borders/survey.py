@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from techrep.borders.border import Reality, Shape, judge_reality, labelled_neck, measure_shape
+from techrep.borders.border import Distinctness, Shape, judge_distinctness, labelled_neck, measure_shape
 from techrep.borders.cells import Cells, Map
 from techrep.borders.doublets import doublet_parents
 from techrep.borders.holdings import held_populations, scattered_labels, shared_cells
@@ -17,9 +17,8 @@ from techrep.borders.populations import MIN_DEPTH, Populations
 from techrep.borders.strays import belong
 from techrep.borders.verdicts import Verdict
 
-MIN_CELLS = 5
-# Of a label's median cell.
-MIN_DETECTED = 10
+# A label is judged if it has this many cells, and its median cell shows this many genes. Both were set by judgement.
+MIN_CELLS, MIN_DETECTED = 5, 10
 # Sides that lie fewer standard deviations apart overlap too much for a gap, so their neck is not measured.
 OVERLAPPING = 3
 # Each border of the labels is one more chance of a false gap, after the search has had its own.
@@ -37,7 +36,7 @@ class Tests:
         self.cells, self.members, self.each = cells, members, each
         self.sizes = np.array([len(own) for own in members], int)
         self.depths = np.array([np.median(cells.depth[own]) for own in members])
-        self.reality, self.shape, self.neck = cache(self._reality), cache(self._shape), cache(self._neck)
+        self.distinctness, self.shape, self.neck = cache(self._distinctness), cache(self._shape), cache(self._neck)
 
     def cells_of(self, group: Group) -> np.ndarray:
         return np.sort(np.concatenate([self.members[cluster] for cluster in group]))
@@ -45,8 +44,8 @@ class Tests:
     def prepare(self, test: Callable[[Sides], object], sides: Iterable[Sides]) -> None:
         list(self.each(test, sorted(set(sides))))
 
-    def _reality(self, sides: Sides) -> Reality:
-        return judge_reality(self.cells, *map(self.cells_of, sides))
+    def _distinctness(self, sides: Sides) -> Distinctness:
+        return judge_distinctness(self.cells, *map(self.cells_of, sides))
 
     def _shape(self, sides: Sides) -> Shape:
         return measure_shape(self.cells, *map(self.cells_of, sides))
@@ -103,7 +102,7 @@ def survey_labels(cells: Cells, populations: Populations, members: list[np.ndarr
     belonging = each(lambda stray: belong(cells, *map(tests.cells_of, to_home[stray])), small)
     strays = {stray: nearest[stray] for stray, merges in zip(small, belonging, strict=True) if merges}
     apart = _set_apart(tests, groups, borders, held)
-    apart += [(stray,) for stray in small if stray not in strays and tests.reality(to_home[stray]).real]
+    apart += [(stray,) for stray in small if stray not in strays and tests.distinctness(to_home[stray]).real]
     for stray, home in strays.items():
         borders[min(stray, home), max(stray, home)] = Decision(Verdict.NOISE, to_home[stray])
     population_of_cells = _with_own_populations(tests, populations.of_cells, apart, held)
@@ -140,10 +139,10 @@ def _merge_noise(tests: Tests, groups: Groups, links: list[Link]) -> dict[Link, 
     """Merge across the weakest noise border, test the merged group's borders afresh, and repeat."""
 
     def strength(link: Link) -> float | None:
-        reality = tests.reality(groups.sides(link))
-        return None if reality.real else reality.distance
+        distinctness = tests.distinctness(groups.sides(link))
+        return None if distinctness.real else distinctness.distance
 
-    tests.prepare(tests.reality, map(groups.sides, links))
+    tests.prepare(tests.distinctness, map(groups.sides, links))
     groups.join_weakest(links, strength)
     return {link: Decision(Verdict.NOISE, sides) for link, sides in groups.joined_by(links).items()}
 
@@ -153,8 +152,8 @@ def _judge_shapes(
 ) -> dict[Link, Decision]:
     def judge(link: Link) -> Decision:
         sides = groups.sides(link)
-        reality = tests.reality(sides)
-        if reality.follows_batch and not reality.within_batches:
+        distinctness = tests.distinctness(sides)
+        if distinctness.follows_batch and not distinctness.within_batches:
             # No test can tell a batch's effect from a cell type that only this batch has.
             return Decision(Verdict.UNCLEAR, sides)
         if not _share(held, link):

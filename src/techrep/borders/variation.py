@@ -10,12 +10,14 @@ from scipy.sparse import csr_array
 from techrep.kernels.blocks import Matrix
 from techrep.kernels.dispersion import GeneSpread, gene_spread, most_variable
 
+# Fewer cells with a count show no variance of a gene.
 MIN_DETECTING_CELLS = 3
 # This share of the genes, the least often detected, show the amplification of reads and little else.
 WEAK_SHARE = 0.25
-# Counts are damped from this many molecules above their expected value.
-BEND = 2.0
-MIN_WORTH = 0.05
+# The pseudo-count of the logarithm is a count's expected value and this many molecules.
+PSEUDO_COUNT = 2.0
+# A gene that varies no more than sampling explains keeps this weight.
+MIN_RELIABILITY = 0.05
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Variation:
     share: np.ndarray  # of a cell's depth
     fano: float
     overdispersion: np.ndarray
-    worth: np.ndarray  # the share of the gene's variance that is not sampling
+    reliability: np.ndarray  # the share of the gene's variance that is not sampling
     size_weights: np.ndarray  # of all genes
 
     def sizes(self, counts: csr_array) -> np.ndarray:
@@ -41,13 +43,13 @@ class Variation:
 
         Small counts stay linear. Their logarithms would place a cell by its depth.
         """
-        bend = bend_of(depth, self.share[genes], self.fano)
-        return bend * np.log1p(counts / bend) / depth
+        pseudo_count = pseudo_count_of(depth, self.share[genes], self.fano)
+        return pseudo_count * np.log1p(counts / pseudo_count) / depth
 
 
 @register_jitable
-def bend_of(depth: Any, share: Any, fano: float) -> Any:
-    return depth * share + BEND * fano
+def pseudo_count_of(depth: Any, share: Any, fano: float) -> Any:
+    return depth * share + PSEUDO_COUNT * fano
 
 
 def find_fano(spread: GeneSpread, eligible: np.ndarray) -> float:
@@ -65,8 +67,8 @@ def find_variation(counts: Matrix, depth: np.ndarray, n_genes: int, detecting_sh
     molecules = GeneSpread(spread.detected, spread.totals / fano, spread.dispersion / fano)
     genes = most_variable(molecules, eligible, len(depth), n_genes)
     totals, excess = spread.totals[genes], np.maximum(spread.dispersion[genes] - fano, 0)
-    share, overdispersion, worth = np.array(
-        [totals / depth.sum(), excess * len(depth) / totals, np.maximum(excess / (excess + fano), MIN_WORTH)],
+    share, overdispersion, reliability = np.array(
+        [totals / depth.sum(), excess * len(depth) / totals, np.maximum(excess / (excess + fano), MIN_RELIABILITY)],
         np.float32,
     )
     weights = 1 / np.maximum(spread.dispersion, fano)
@@ -75,6 +77,6 @@ def find_variation(counts: Matrix, depth: np.ndarray, n_genes: int, detecting_sh
         share=share,
         fano=fano,
         overdispersion=overdispersion,
-        worth=worth,
+        reliability=reliability,
         size_weights=weights * depth.sum() / (spread.totals @ weights),
     )

@@ -35,15 +35,15 @@ class Window(NamedTuple):
 class Sketch(NamedTuple):
     """M is about [1, correlations @ basis] @ curves.T.
 
-    Two estimates in a row that differ by more than `doubt`, or by more than `doubt_per_step` for each position between
-    them, are in the right order. Between two of the `knots`, no curve strays from its chord by more than its
+    Two estimates in a row that differ by more than `error_bound`, or by more than `error_per_step` for each position
+    between them, are in the right order. Between two of the `knots`, no curve strays from its chord by more than its
     entry in `bends`.
     """
 
     basis: np.ndarray
     curves: np.ndarray
-    doubt: float
-    doubt_per_step: float
+    error_bound: float
+    error_per_step: float
     knots: np.ndarray
     bends: np.ndarray
 
@@ -71,7 +71,7 @@ def spin(values: np.ndarray, step: float, iterations: int) -> np.ndarray:
             coarse, slack = weights @ at_knots, np.abs(weights) @ sketch.bends
             targets, minima = _row_minima(weights, coarse, slack, sketch, distances, order, window)
             ranking = np.argsort(targets + minima / 8)
-            _settle_close_minima(targets, minima, ranking, sketch.doubt, distances, order, window)
+            _settle_close_minima(targets, minima, ranking, sketch.error_bound, distances, order, window)
             keys = targets - 0.1 * np.sign(n_cells / 2 - targets) * minima / (minima.max() or 1.0)
             # Cells bound for the very middle tie. NumPy's default sort leaves them as the authors' program does.
             order = order[np.argsort(keys[order])[::-1]]
@@ -120,7 +120,7 @@ def _window(size: int, width: int, longest_row: float) -> tuple[Window, Sketch]:
     probes = np.random.default_rng(0).standard_normal((ERROR_PROBES, size))
     images = times_window(np.vstack([probes - probes @ basis @ basis.T, np.ones(size), -basis.T]))
     left_out, curves = images[:ERROR_PROBES], images[ERROR_PROBES:]
-    doubt, doubt_per_step = (
+    error_bound, error_per_step = (
         2 * longest_row * math.sqrt(np.square(errors).mean(axis=0).max()) + ROUNDING_ERROR
         for errors in (left_out, np.diff(left_out))
     )
@@ -128,7 +128,9 @@ def _window(size: int, width: int, longest_row: float) -> tuple[Window, Sketch]:
     knots = np.append(np.arange(0, size - 1, min(MAX_STRIDE, max(8, int(deviation / 2)))), size - 1)
     chords = np.array([np.interp(positions, knots, curve[knots]) for curve in curves])
     bends = np.maximum.reduceat(np.abs(curves - chords), knots[:-1], axis=1)
-    return Window(kernel, row_scale, column_scale), Sketch(basis, curves.T.copy(), doubt, doubt_per_step, knots, bends)
+    return Window(kernel, row_scale, column_scale), Sketch(
+        basis, curves.T.copy(), error_bound, error_per_step, knots, bends
+    )
 
 
 @njit(cache=True, fastmath={"reassoc", "contract"})
@@ -156,16 +158,16 @@ def _row_minima(
     order: np.ndarray,
     window: Window,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Where each cell's row of M is least, exactly, and its value there to within half of the doubt."""
+    """Where each cell's row of M is least, exactly, and its value there to within half of the error bound."""
     n_cells = len(weights)
-    knots, curves, doubt = sketch.knots, sketch.curves, sketch.doubt
+    knots, curves, error_bound = sketch.knots, sketch.curves, sketch.error_bound
     targets, minima = np.empty(n_cells, np.intp), np.empty(n_cells)
     places, estimates = np.empty(n_cells, np.intp), np.empty(n_cells)
     for cell in range(n_cells):
         least = coarse[cell].min()
         n_open = 0
         for span in range(len(knots) - 1):
-            if min(coarse[cell, span], coarse[cell, span + 1]) - slack[cell, span] > least + doubt:
+            if min(coarse[cell, span], coarse[cell, span + 1]) - slack[cell, span] > least + error_bound:
                 continue
             start = knots[span]
             length = (n_cells if span == len(knots) - 2 else knots[span + 1]) - start
@@ -173,13 +175,13 @@ def _row_minima(
                 estimate = 0.0
                 for term in range(weights.shape[1]):
                     estimate += weights[cell, term] * curves[start + offset, term]
-                if estimate <= least + doubt:
+                if estimate <= least + error_bound:
                     least = min(least, estimate)
                     places[n_open], estimates[n_open] = start + offset, estimate
                     n_open += 1
         best, n_rivals = places[np.argmin(estimates[:n_open])], 0
         for index in range(n_open):
-            if estimates[index] <= least + min(doubt, sketch.doubt_per_step * max(1, abs(places[index] - best))):
+            if estimates[index] <= least + min(error_bound, sketch.error_per_step * max(1, abs(places[index] - best))):
                 places[n_rivals] = places[index]
                 n_rivals += 1
         targets[cell], minima[cell] = places[0], least
@@ -197,7 +199,7 @@ def _settle_close_minima(
     targets: np.ndarray,
     minima: np.ndarray,
     ranking: np.ndarray,
-    doubt: float,
+    error_bound: float,
     distances: np.ndarray,
     order: np.ndarray,
     window: Window,
@@ -206,7 +208,7 @@ def _settle_close_minima(
     close = np.zeros(len(targets), np.bool_)
     for rank in range(1, len(ranking)):
         first, second = ranking[rank - 1], ranking[rank]
-        if targets[first] == targets[second] and minima[second] - minima[first] <= doubt:
+        if targets[first] == targets[second] and minima[second] - minima[first] <= error_bound:
             close[first] = close[second] = True
     for cell in np.flatnonzero(close):
         minima[cell] = _exact_entry(distances[cell], order, window, targets[cell])

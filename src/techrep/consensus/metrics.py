@@ -9,6 +9,7 @@ from techrep.consensus.table import UNLABELLED, LabelTable, agreement, first_mem
 
 # A cell's promiscuity ranks all cells outside its cluster. Past this many distinct ones, a weighted sample stands in.
 MAX_REFERENCE_CELLS = 10_000
+# Each cluster gives that sample at least this many cells.
 MIN_REFERENCE_PER_CLUSTER = 30
 
 

@@ -12,7 +12,7 @@ from techrep.consensus.tree import Tree
 
 # Splits of single populations, real or generated, mix by over 0.4 (benchmarks/clusters/structure.py).
 DISTINCT_BELOW = 0.25
-# Steps of about two: in deep data all mixing is low, and wider steps skip the main types.
+# The levels rise in steps of about two. In deep data all mixing is low, and wider steps skip the main types.
 CUT_LEVELS = (0.01, 0.025, 0.05, 0.1, DISTINCT_BELOW)
 # Fewer cells than this are strays, which neither make a split nor spoil one.
 MIN_CLUSTER_CELLS = 5

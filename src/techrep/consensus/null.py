@@ -5,6 +5,7 @@ from scipy import special
 
 from techrep.consensus.metrics import Scores
 
+# The null's mean and upper quantile come from this many draws.
 DRAWS = 100
 # Large numbers of heads are binned, to a twelfth of their standard deviation.
 _MOST_LEVELS = 200

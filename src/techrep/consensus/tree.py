@@ -8,11 +8,12 @@ from numba import njit
 from techrep.consensus.metrics import score_cluster
 from techrep.consensus.table import LabelTable, agreement, by_first_appearance, by_size, first_members
 
+# No cut has more clusters than this.
 MAX_K = 300
-# The tree is exact up to this many distinct label profiles. Past it, its leaves are groups of like cells.
+# The tree is exact up to this many distinct label profiles.
 MAX_LEAVES = 5_000
-GROUPS = 3_000
-GROUPING_ROUNDS = 6
+# Past that, its leaves are this many groups of like cells, whose centres are drawn in this many rounds.
+GROUPS, GROUPING_ROUNDS = 3_000, 6
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from techrep.glmm.measurements import Measurements
 HIGHEST_FLOOR, _MIN_COUNTS_AT_FLOOR = 10, 20
 # This dispersion serves for every circRNA where little depends on it, as the share of reads under a floor does.
 TYPICAL_DISPERSION = 0.1
+# The true means behind a tool's reported total are found in this many steps.
 _NEWTON_STEPS = 4
 _TINY = 1e-300
 

@@ -27,6 +27,7 @@ from techrep.kernels.simd import aligned
 RIDGE = 0.01
 # The intercept's penalty is only large enough to keep the Hessian invertible.
 FLAT = 1e-8
+# A fit that needs more steps has failed.
 _MAX_STEPS = 200
 
 

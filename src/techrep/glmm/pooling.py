@@ -23,6 +23,7 @@ MIN_SHARED_ROWS = 20
 _OWN_VARIANCE = 0.1
 # A product of residuals is clipped at this many times its expected size.
 _OUTLIER = 5.0
+# The weights are found in this many sweeps of coordinate descent.
 _SWEEPS = 60
 _TINY = 1e-12
 

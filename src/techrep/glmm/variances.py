@@ -22,6 +22,7 @@ MAX_GRID_POINTS, _FITTED_ON_AXIS = 400, (11, 10, 6, 4)
 _GRID_TOLERANCE = 0.03
 # With fewer circRNAs than this, the prior is pulled towards a flat one. Each would otherwise be its own prior.
 _FEW_ROWS = 80
+# EM is stopped after this many rounds, which keeps the prior smooth.
 _EM_ROUNDS = 100
 # The samples' noise is learned from the most abundant circRNAs: at least and at most this many.
 _FEWEST_NOISE_ROWS, _NOISE_ROWS = 30, 1000

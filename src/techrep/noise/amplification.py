@@ -15,11 +15,13 @@ from techrep.noise.technical import TechnicalNoise
 
 # From this Fano factor on, counts are taken as amplified.
 AMPLIFIED_FANO = 3.0
+# At 1, the variance of a molecule's further reads would be undefined.
 LEAST_READS_PER_MOLECULE = 1.1
 # Genes that this share of the cells miss have a few molecules at most, and little variance but the technical.
 FEW_MOLECULES = (0.1, 0.8)
-LEAST_GENES = 50
-POOLED_GENES = 5
+# At least this many genes give the estimate, in pools of this many. Both were set by judgement.
+LEAST_GENES, POOLED_GENES = 50, 5
+# A cell's amplification is found in this many steps.
 _NEWTON_STEPS = 5
 
 

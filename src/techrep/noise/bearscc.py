@@ -7,12 +7,13 @@ from scipy import special
 
 from techrep.errors import InputError, option
 
+# A line through fewer spike-ins has no residual.
 MIN_SPIKES = 3
+# Each of these mixtures is compared with a spike-in's histogram, which has this many bins up to this quantile.
 ALPHAS = np.linspace(0, 1, 201)
-ALPHA_BINS = 10
-ALPHA_QUANTILE = 0.9999
-MIN_DROPOUT_MOLECULES = 0.5
-MAX_DROPOUT_MOLECULES = 10_000_000
+ALPHA_BINS, ALPHA_QUANTILE = 10, 0.9999
+# The drop-out line is fitted from this many molecules on, and must reach zero by this many.
+MIN_DROPOUT_MOLECULES, MAX_DROPOUT_MOLECULES = 0.5, 10_000_000
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from techrep.noise.technical import TechnicalNoise, terms_of_batches
 # Spike-ins join after lysis and miss some noise. Wells of the same RNA differ by about 10% at any count, so
 # overdispersion that all abundant genes share counts as technical, up to that much.
 MAX_SHARED_OVERDISPERSION = 0.01
+# A gene is abundant from this mean count.
 ABUNDANT_COUNT = 20
 # An offset moves a level from its group's by at most this share, so a gene that is off in a group stays off.
 MAX_SHIFT = 0.95
@@ -31,9 +32,11 @@ MAX_SHIFT = 0.95
 SHIFT_SDS = 4
 # Before their counts are seen, cells' biological variances differ by about this share.
 VARIABILITY_SD = 0.5
+# No cell keeps less than this share of the usual biological variance.
 LEAST_VARIABILITY = 0.1
 # The genes' variances and the cells' amplification depend on each other, and are fitted in turn.
 AMPLIFICATION_ROUNDS = 2
+# A dense block of this many values stays in the processor's cache.
 _BLOCK_VALUES = 2**19
 _Block = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 

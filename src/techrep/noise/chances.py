@@ -17,8 +17,9 @@ from techrep.kernels.sparse import select_genes
 from techrep.noise.groups import Groups
 from techrep.noise.structure import Structure
 
+# This many genes are weighed, which limits the work.
 TELLING_GENES = 128
-# Within a group, so that no one abundant gene decides.
+# Counts are taken to have this overdispersion within a group, so that no one abundant gene decides.
 OVERDISPERSION = np.float32(0.3)
 # A group's level is drawn towards the linear model's by one molecule, but not below this share of the gene's mean.
 LOWEST_PRIOR = 0.05

@@ -8,15 +8,14 @@ from techrep.kernels.sparse import cell_totals
 from techrep.noise.technical import usable_spikes
 
 # Weakly expressed genes vary little beyond the Poisson in molecules; in reads, amplification multiplies their variance.
-WEAK_MEANS = (0.25, 2.5)
-MIN_WEAK_GENES = 20
-UMI_BELOW = 3.0
-READS_ABOVE = 5.0
-
+# They are those with a mean in this range, or else this many with a mean nearest to 1.
+WEAK_MEANS, MIN_WEAK_GENES = (0.25, 2.5), 20
+# Their variance over their mean is under the first number in UMIs, and over the second in reads.
+UMI_BELOW, READS_ABOVE = 3.0, 5.0
 # Splitting a normal distribution in two explains 0.64 of its variance, and a uniform one 0.75.
 SPLIT_EXPLAINS = 0.8
-MIN_GROUP_CELLS = 10
-MIN_GROUP_SHARE = 0.1
+# The smaller group has at least this many cells, and this share of them.
+MIN_GROUP_CELLS, MIN_GROUP_SHARE = 10, 0.1
 
 
 def guess_units(counts: csr_array) -> tuple[str | None, float]:

@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 
 from techrep.kernels.sparse import gene_sums
 
+# A gene is expressed from this many counts in all cells together.
 MIN_TOTAL_COUNT = 25
 
 

@@ -14,25 +14,29 @@ from scipy.special import softmax
 
 from techrep.noise.structure import Readout, Structure
 
+# The numbers of this module were set by judgement, with the split halves in view.
 # Below this squared cosine with the truth, a component is too noisy to show the shape of its distribution.
 STRONG_ABOVE = 0.4
-GROUPS_PER_COMPONENT = 3
-MAX_GROUPS = 64
-# On average, at least. Smaller groups would share their cells' own noise, and so become clusters.
-CELLS_PER_GROUP = 15
-CELLS_PER_COMPONENT = 2
+# k-means starts with this many groups for each strong component, and with at most this many.
+GROUPS_PER_COMPONENT, MAX_GROUPS = 3, 64
+# The mean group has at least this many cells, and this many for each component. Smaller groups would share their
+# cells' own noise, and so become clusters.
+CELLS_PER_GROUP, CELLS_PER_COMPONENT = 15, 2
+# A cell keeps its chances of this many groups.
 CHOICES = 4
-ROUNDS = 4
-SPLITTING_ROUNDS = 4
+# Groups are split in up to this many rounds, and then refined in this many rounds of EM.
+SPLITTING_ROUNDS, ROUNDS = 4, 4
 # A group is long if its true positions have an SD of this many times their noise.
 LONGEST_SDS = 1.5
 # The two sides of a normal distribution lie under 3.5 of their own SDs apart.
 GAP_SDS = 4.5
-LEAST_CELLS_APART = 4
-SEARCHED_AXES = 3
+# A gap has at least this many cells on each side, and is sought along this many of a group's longest axes.
+LEAST_CELLS_APART, SEARCHED_AXES = 4, 3
 # Offsets can describe a group only while one SD along it changes less than this share of a cell's counts.
 MOST_CHANGE = 0.15
+# Splits for a gap or for such a change go on up to this many groups.
 MAX_NEEDED_GROUPS = 96
+# The mixture is fitted to this many cells, which limits the work.
 MAX_FITTED_CELLS = 10_000
 # A group's noise is drawn towards that of all cells, with the weight of this many cells.
 NOISE_PRIOR_CELLS = 3

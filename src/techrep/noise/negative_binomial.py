@@ -7,15 +7,16 @@ from techrep.kernels.simd import exp, log, on_stack
 from techrep.noise.randomness import random_bits
 
 MAX_COUNT = 2**31 - 1
-# Entries drawn together: few enough for all of their working values to stay in the first-level cache.
+# This many entries are drawn together, so that all of their working values stay in the first-level cache.
 BATCH = 512
 # This close to 1, a ratio of variance to mean is Poisson for every purpose, and its logarithm is still exact.
 POISSON_RATIO = np.float32(1 + 2**-14)
+# Each run of a walk has this many steps.
 _STEPS = 8
 # Packing costs more than steps do, so the long walks of reads take this many runs of steps between packings.
 _LATER_RUNS = 4
-_LONGEST_WALK = 256
-_EXHAUSTED = 1e-12
+# A count is drawn directly if its mean is larger than the first number, or its walk's mass falls below the second.
+_LONGEST_WALK, _EXHAUSTED = 256, 1e-12
 
 
 @njit(cache=True)

@@ -10,6 +10,7 @@ from techrep.kernels.sparse import compiled_parts
 from techrep.noise.groups import Groups
 from techrep.noise.structure import Structure
 
+# A count is an outlier from this many standard deviations above its expected value.
 OUTLIER_SDS = 4
 # A group that lies this many standard errors from the linear model is believed, whatever the other groups do.
 CLEAR_SES = 3
@@ -17,6 +18,7 @@ CLEAR_SES = 3
 LOWEST_LINEAR = 0.2
 # It errs alike in like groups, so it is scaled to the counts of about this many of a group's neighbours.
 NEIGHBOURS = 2
+# This many molecules are added to both sides of that ratio.
 PSEUDO_COUNT = 0.3
 # In large data, a sample of the cells sets the limits for outliers, except in groups smaller than this.
 LEAST_SAMPLED_GROUP = 200

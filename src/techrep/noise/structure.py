@@ -14,9 +14,11 @@ from techrep.kernels.sparse import cell_totals, compiled_parts, gene_sums, selec
 
 # With three more numbers, a gene's loadings fill the sampler's two vectors.
 MAX_RANK = 29
-GENES_FOR_COMPONENTS = 3000
-MIN_DETECTING_CELLS = 10
+# The components come from this many variable genes, each with a count in at least this many cells.
+GENES_FOR_COMPONENTS, MIN_DETECTING_CELLS = 3000, 10
+# Cells and genes are scaled in turn this many times. More rounds changed nothing on the split halves.
 BALANCING_ROUNDS = 3
+# The subspace iteration takes this many rounds, since the weakest components lie close to the noise.
 SUBSPACE_ITERATIONS = 10
 
 

@@ -5,15 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-MIN_MEAN_COUNT = 0.5
-MIN_SPIKES = 5
+# A spike-in is usable from this mean count, and the fit needs this many. Both were set by judgement.
+MIN_MEAN_COUNT, MIN_SPIKES = 0.5, 5
+# The fit's errors are reported apart for spike-ins below and above this mean count.
 WELL_MEASURED = 5.0
 # Two parameters are few enough to search on a grid, and leaving a spike-in out is then one subtraction.
 _FANOS = np.geomspace(1, 1e5, 400)
 _OVERDISPERSIONS = np.append(0, np.geomspace(1e-5, 3, 100))
 # Spike-ins scatter about the curve by this much, in log variance, however many cells there are.
 _SCATTER = 0.15
+# A cell is wild if its median spike-in is this many standard deviations off.
 WILD_SDS = 5
+# This share of a normal distribution lies within one standard deviation.
 ONE_SD_QUANTILE = 0.68
 
 

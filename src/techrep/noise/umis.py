@@ -8,9 +8,9 @@ import numpy as np
 SATURATED_ABOVE = 0.75
 # STARsolo drops the reads whose UMI is one base repeated.
 _HOMOPOLYMERS = 4
-# The largest chance that a molecule's UMI is one mismatch from another's, for such pairs to be taken for misreads.
+# UMIs one mismatch apart are taken for misreads while true molecules have at most this chance of being so near.
 _CROWDED_ABOVE = 0.1
-# Molecules with no misread that are added to a library, so that one chance pair cannot set the rate of a tiny one.
+# This many molecules with no misread are added to a library, so that one chance pair cannot set a tiny one's rate.
 _PRIOR_MOLECULES = 20
 
 

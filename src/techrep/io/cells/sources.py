@@ -152,9 +152,8 @@ def _tool_matrices(folder: Path) -> list[Path]:
             matrices += [f for f in files if _plain_name(f).endswith(HDF5_SUFFIXES) and name_from_path(f) not in labels]
         return _one_for_each_sample(matrices)
     for step in _STEPS:
-        below = [
-            _tool_matrices(path) if path.is_dir() else [path] * (path.suffix == ".h5") for path in folder.glob(step)
-        ]
+        paths = [path for path in folder.glob(step) if path.is_dir() or path.suffix == ".h5"]
+        below = [_tool_matrices(path) if path.is_dir() else [path] for path in paths]
         if any(below):
             return sorted(file for found in below for file in found)
     return []

@@ -38,7 +38,7 @@ CHECK_FILES = (
 def result_files(resolutions: Sequence[float], settings: AggregateSettings) -> list[str]:
     """The names that `write_results` may take for a `Robustness`."""
     tables = [*(f"{name}.tsv" for name in (*_OF_REPLICATES, "labels")), "labels.json"]
-    names = [*CHECK_FILES, *tables, *["consensus.npy"] * settings.export_consensus]
+    names = [*CHECK_FILES, *tables, *(["consensus.npy"] if settings.export_consensus else [])]
     if len(resolutions) > 1:
         names += [f"resolution_{at:g}/{name}" for at in resolutions for name in (*_OF_CHECK, *tables)]
         names += ["resolutions.tsv"]

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 import pandas as pd
 
-from techrep.borders.border import judge_reality
+from techrep.borders.border import judge_distinctness
 from techrep.borders.cells import Cells
 from techrep.borders.joining import Group
 from techrep.borders.markers import Comparison, GeneSums, compare_groups
@@ -43,7 +43,7 @@ class Contrasts:
         for cluster in np.flatnonzero(verdicts["kind"].isin([Kind.TOO_LITTLE, Kind.MIXED]) & (judged.sizes > 0)):
             home = int(neighbours[cluster] if neighbours[cluster] >= 0 else judged.sizes.argmax())
             sides = np.flatnonzero(codes == cluster), judged._cells_of(judged._merged_with(home))
-            if home != cluster and not judge_reality(cells, *sides).real:
+            if home != cluster and not judge_distinctness(cells, *sides).real:
                 merged[cluster] = judged.merged[home]
         return cls(cells, codes, merged)
 

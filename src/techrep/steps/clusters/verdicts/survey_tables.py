@@ -238,7 +238,7 @@ class BorderTables:
             value, margin = found.separation.value, INTERVAL_ERRORS * found.separation.error
             row |= {"separation": value, "separation_low": max(value - margin, 0), "separation_high": value + margin}
             row |= {
-                "p_value": self.survey.tests.reality(decision.sides).p_value,
+                "p_value": self.survey.tests.distinctness(decision.sides).p_value,
                 "follows": self._follows(link, a) or self._follows(link, b),
             }
             row["swap_rate"] = found.swap_rate
@@ -261,22 +261,22 @@ class BorderTables:
             if merges
             else (min(survey.merged[one], survey.merged[other]), max(survey.merged[one], survey.merged[other]))
         )
-        reality = survey.tests.reality(sides)
-        if reality.damaged:
-            return str(reality.damaged.kind) if cluster in sides[reality.damaged.side] else ""
+        distinctness = survey.tests.distinctness(sides)
+        if distinctness.damaged:
+            return str(distinctness.damaged.kind) if cluster in sides[distinctness.damaged.side] else ""
         found = self.measured[link]
         gene_set = found.genes.gene_set if found and not merges else ""
-        if not (reality.follows_batch or reality.follows_depth):
+        if not (distinctness.follows_batch or distinctness.follows_depth):
             # A few stressed or dividing cells cast no doubt on the type that they belong to.
             return gene_set if survey.tests.sizes[cluster] == survey.tests.sizes[list(link)].min() else ""
         own, theirs = map(survey.tests.cells_of, sides if cluster in sides[0] else sides[::-1])
         causes = []
-        if reality.follows_batch:
+        if distinctness.follows_batch:
             shares = pd.Series(self.batch_names[survey.tests.cells.batches[own]]).value_counts(normalize=True)
             main = shares.index[: np.searchsorted(shares.cumsum(), BATCHES_HOLD) + 1].astype(str)
             more = " and others" if len(main) > BATCHES_NAMED else ""
             causes.append(f"batch {', '.join(main[:BATCHES_NAMED])}{more}")
-        if reality.follows_depth:
+        if distinctness.follows_depth:
             deeper = np.median(survey.tests.cells.depth[own]) > np.median(survey.tests.cells.depth[theirs])
             causes.append("high depth" if deeper else "low depth")
         return "; ".join(filter(None, [*causes, gene_set]))
