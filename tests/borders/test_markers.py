@@ -1,7 +1,10 @@
 """The test of genes, against independent references."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from borders.cases import cells_from, counts_of_types, runs
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, stats
@@ -10,6 +13,7 @@ from statsmodels.stats.meta_analysis import combine_effects
 
 from techrep.borders import markers
 from techrep.borders.cells import Cells
+from techrep.borders.genes import border_genes
 from techrep.borders.markers import GeneSums, across_batches, compare_groups, selection_factor
 
 
@@ -100,3 +104,82 @@ def test_swapping_the_groups_mirrors_the_comparison(seed, n_batches, mean):
     np.testing.assert_allclose(one.log2_fold_change, -other.log2_fold_change, atol=1e-9)
     np.testing.assert_allclose(one.p_adjusted, other.p_adjusted, rtol=1e-4)
     assert ((one.p_adjusted > 0) & (one.p_adjusted <= 1) & (np.abs(one.score) <= 1 + 1e-9)).all()
+
+
+def sums_of(counts, batches=None):
+    cells = cells_from(counts, batches)
+    return lambda chosen: GeneSums.of(cells, np.arange(len(counts))[chosen])
+
+
+def test_the_sums_of_groups_can_be_added_and_taken_apart():
+    sums = sums_of(counts_of_types([20, 20], genes=15), np.arange(40) % 3)
+    first, second, both = sums(slice(15)), sums(slice(15, 40)), sums(slice(40))
+    for found, expected in ((first + second, both), (both - first, second)):
+        for name, values in vars(expected).items():
+            np.testing.assert_allclose(vars(found)[name], values)
+
+
+def test_the_fold_change_within_batches_is_mantel_and_haenszels_with_one_added_count():
+    counts, batches = counts_of_types([20, 30], genes=15), np.r_[np.arange(20) % 4 == 0, np.arange(30) % 3 > 0] * 1
+    own, others = (sums_of(counts, batches)(side) for side in runs(20, 30))
+    weights, added = 1 / (1 / own.depth + 1 / others.depth), 1 / min(own.depth.sum(), others.depth.sum())
+    rates = [np.average(each.counts / each.depth[:, None], axis=0, weights=weights) + added for each in (own, others)]
+    np.testing.assert_allclose(compare_groups(own, others).log2_fold_change, np.log2(rates[0] / rates[1]))
+
+
+def test_the_score_is_the_share_of_cells_times_the_squared_share_of_the_clusters_rates():
+    sums = sums_of(np.array([[6, 0, 4], [0, 0, 10], [2, 8, 0], [0, 0, 10], [0, 4, 6], [0, 0, 10]]))
+    own, others = sums(slice(2)), sums(slice(2, 6))
+    np.testing.assert_allclose(compare_groups(own, others).score, [0.5 * (6 / 7) ** 2, -0.5, (14 / 27) ** 2])
+    assert compare_groups(own, others, np.array([0.9, 0.3, 2])).score[0] == pytest.approx(0.5 / 9)
+
+
+def comparison(z, p_values):
+    z, p_values = np.array(z, float), np.array(p_values, float)
+    return markers.Comparison(z, z, z, p_values, z / 10, p_values / 2, z)
+
+
+def test_significant_genes_rank_at_both_ends():
+    found = comparison([-9, -2, 1, 9, -1, 2, 3, -3], [0.05, 0.04, 0.01, 0.05, 0.01, 0.5, 0.04, 0.5])
+    assert found.ranking().tolist() == [6, 2, 3, 5, 7, 0, 4, 1]
+
+
+def test_a_gene_is_no_surer_than_in_another_comparison_and_must_go_the_same_way():
+    one = comparison([3, -3, 3, -3], [0.1, 0.4, 0.1, 0.1])
+    found = one.limited_by(comparison([1, -1, -1, 1], [0.2] * 4))
+    assert (found.p_adjusted.tolist(), found.p_value.tolist()) == ([0.2, 0.4, 1, 1], [0.1, 0.2, 1, 1])
+    assert one.limited_by(None).p_value.tolist() == one.limited_by(None).p_adjusted.tolist() == [1] * 4
+
+
+def test_genes_that_no_cell_shows_do_not_count_as_tests():
+    counts, is_own = counts_of_types([20, 20], genes=15, fold=1.3), np.arange(40) < 20
+    padded = compared(np.pad(counts, ((0, 0), (0, 30))), is_own)
+    np.testing.assert_allclose(padded.p_adjusted, np.r_[compared(counts, is_own).p_adjusted, np.ones(30)])
+
+
+@pytest.mark.parametrize("sizes", [(3, 200), (12, 500)])
+def test_few_cells_among_many_widen_the_genes_by_the_number_of_their_sortings(sizes):
+    log_sortings = sum(sizes) * stats.entropy(sizes)
+    assert selection_factor(*sizes) == pytest.approx(1 + np.sqrt(2 * log_sortings / 1_000))
+
+
+def test_a_genes_spread_between_batches_is_drawn_to_the_mean_of_all_by_four_degrees_of_freedom():
+    z = np.random.default_rng(0).normal(5, [1, 3, 6], (4, 3))
+    variances = (3 * z.var(axis=0, ddof=1) + 4 * z.var(axis=0, ddof=1).mean()) / 7
+    expected = 2 * stats.t.sf(z.mean(axis=0) / np.sqrt(variances / 4), 7 / (1 - 1 / variances) ** 2)
+    np.testing.assert_allclose(across_batches(z, np.full((4, 1), 9.0)), expected)
+    assert across_batches(z[:1], np.ones((1, 1))).tolist() == across_batches(-z, np.ones((4, 1))).tolist() == [1] * 3
+
+
+@pytest.mark.parametrize("batches", ["one", "shared", "one shared", "apart"])
+def test_a_border_has_its_five_best_genes_on_each_side_and_the_set_that_leads_them(batches):
+    levels = np.full((120, 200), 3.0)
+    levels[:60, :7] *= [90, 40, 18, 9, 5, 3, 3]
+    levels[60:, 7:9] *= [30, 90]
+    of_cells = {"one": [0], "shared": [0, 1], "one shared": [0, 1] * 30 + [0, 2] * 30, "apart": [0] * 60 + [1] * 60}
+    cells = cells_from(np.random.default_rng(0).poisson(levels), np.resize(of_cells[batches], 120))
+    cells = replace(cells, depth=np.full(120, 1_000.0))
+    sets = {"lesser": np.isin(range(200), range(1, 8)), "leading": np.isin(range(200), [0, 8])}
+    found = border_genes(cells, *runs(60, 60), sets)
+    assert ([side.tolist() for side in found.higher], found.gene_set) == ([[0, 1, 2, 3, 4], [8, 7]], "leading")
+    assert border_genes(cells, *runs(60, 60)[::-1], {}).higher[1].tolist() == [0, 1, 2, 3, 4]
