@@ -16,7 +16,7 @@ from benchmarks.trials.scoreboard import Measure, Outcome, Tally, estimate, wors
 def test_a_slice_of_the_trials(shared):
     outcomes = run_trials("clusters", 0, range(16), quick=True)
     assert estimate(outcomes, "wrong merges: pairs of types in one population").value < 0.1
-    # Strong batch effects are a known weakness, which docs/benchmarks/trials-clusters.md measures.
+    # Strong batch effects are a known weakness, which docs/benchmarks/populations.md measures.
     milder = [outcome for outcome in outcomes if outcome.levels["batch effect"] != "strong"]
     assert estimate(milder, "wrong splits: types in several populations").value < 0.05
     assert estimate(outcomes, "wrong splits: types in several populations").value < 0.1

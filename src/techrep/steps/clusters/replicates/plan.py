@@ -13,7 +13,7 @@ from techrep.kernels.lowrank import thinning
 from techrep.steps.clusters.replicates.clusterer import built_in, check_size
 from techrep.steps.clusters.replicates.simulate import BYTES_PER_COUNT
 
-# Smaller data is quick in full. docs/benchmarks/robustness-speed.md compares the two ways from this size on.
+# Smaller data is quick in full. docs/benchmarks/replicates.md compares the two ways from this size on.
 LEAST_BLENDED_CELLS = 2_500
 # Each divides 50, so that going from 50 replicates to 100 leaves the earlier chunks as they were.
 CHUNK_SIZES = (50, 25, 10, 5, 2, 1)
