@@ -3,6 +3,7 @@
 import heapq
 import math
 from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 import xxhash
@@ -80,39 +81,48 @@ def _join(necks: Necks, graph: csr_array, pieces: np.ndarray) -> np.ndarray:
     membership, centres = membership_of(pieces), centres_of(necks.points, pieces)
     members = {piece: membership.indices[slice(*membership.indptr[piece : piece + 2])] for piece in range(len(centres))}
     edges = coo_array(_connected(membership @ graph @ membership.T, centres))
-    volumes, ties = edges.sum(axis=1).tolist(), {piece: dict[int, float]() for piece in members}
+    # The square roots of the groups' volumes, which are the sums of their edges.
+    roots, ties = np.sqrt(edges.sum(axis=1, dtype=float)).tolist(), {piece: dict[int, float]() for piece in members}
     for one, other, weight in zip(edges.row.tolist(), edges.col.tolist(), edges.data.tolist(), strict=True):
         if one != other:
             ties[one][other] = weight
 
-    def entry(one: int, other: int) -> tuple[float, int, int]:
-        return -ties[one][other] / math.sqrt(volumes[one] * volumes[other]), min(one, other), max(one, other)
+    def queue_strongest(group: int) -> None:
+        """A tie belongs to the side that grew last. A growing group then outdates each neighbour's entry only once."""
+        turn, strongest, partner = turns[group], 0.0, -1
+        for other, weight in ties[group].items():
+            if weight > strongest * roots[other] and turns[other] < turn and (group, other) not in held:
+                strongest, partner = weight / roots[other], other
+        if partner >= 0:
+            heapq.heappush(queue, (-strongest / roots[group], group, partner, turn))
 
-    n_before = 0
+    def is_gap(one: int, other: int) -> bool:
+        is_loose = ties[one][other] < TIED * min(roots[one], roots[other]) ** 2
+        is_large = min(len(members[one]), len(members[other])) >= FEWEST_CELLS
+        return is_loose and is_large and necks.between(members[one], members[other]).is_gap
+
+    queue: list[tuple[float, int, int, int]] = []
+    turns, clock, n_before = list(members), count(len(members)), 0
     while n_before != len(members):
         # A gap waits for the next round, when its sides have grown.
-        n_before, held = len(members), set()
-        queue = sorted(entry(one, other) for one in ties for other in ties[one] if one < other)
+        n_before, held = len(members), set[tuple[int, int]]()
+        for group in members:
+            queue_strongest(group)
         while queue:
-            _, one, other = popped = heapq.heappop(queue)
-            if other not in ties.get(one, ()) or (one, other) in held:
+            _, one, other, turn = heapq.heappop(queue)
+            if turns[one] != turn:
                 continue
-            if popped != entry(one, other):
-                heapq.heappush(queue, entry(one, other))
-            elif (
-                ties[one][other] < TIED * min(volumes[one], volumes[other])
-                and necks.between(members[one], members[other]).is_gap
-            ):
-                held.add((one, other))
-            else:
-                kept, gone = sorted((one, other), key=lambda group: -len(members[group]))
-                members[kept] = np.sort(np.concatenate([members[kept], members.pop(gone)]))
-                volumes[kept] += volumes[gone]
+            if turns[other] < turn and is_gap(one, other):
+                held |= {(one, other), (other, one)}
+            elif turns[other] < turn:
+                one, gone = sorted((one, other), key=lambda group: (-len(members[group]), group))
+                members[one] = np.sort(np.concatenate([members[one], members.pop(gone)]))
+                roots[one], turns[one], turns[gone] = math.hypot(roots[one], roots[gone]), next(clock), next(clock)
                 for third, weight in ties.pop(gone).items():
                     del ties[third][gone]
-                    if third != kept:
-                        ties[kept][third] = ties[third][kept] = ties[kept].get(third, 0) + weight
-                        heapq.heappush(queue, entry(kept, third))
+                    if third != one:
+                        ties[one][third] = ties[third][one] = ties[one].get(third, 0) + weight
+            queue_strongest(one)
     joined = np.empty(len(pieces), int)
     for number, rows in enumerate(members.values()):
         joined[rows] = number

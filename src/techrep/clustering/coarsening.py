@@ -56,27 +56,27 @@ def _move_cells(
     totals, ties = np.zeros(len(labels)), np.zeros(len(labels))
     for cell, label in enumerate(labels):
         totals[label] += strengths[cell]
-    waiting = np.ones(len(labels), np.bool_)
+    waiting, near = np.ones(len(labels), np.bool_), np.empty(len(others), np.uint32)
     while waiting.any():
         for cell in order:
             if not waiting[cell]:
                 continue
-            waiting[cell], own = False, labels[cell]
-            edges = range(np.uint64(starts[cell]), np.uint64(starts[cell + 1]))
-            for edge in edges:
+            waiting[cell], own, pull = False, labels[cell], penalty * strengths[cell]
+            first, degree = np.uint64(starts[cell]), np.uint64(starts[cell + 1] - starts[cell])
+            for at in range(degree):
+                other = others[first + at]
+                near[at] = label = labels[other]
                 # The weight within a group goes wherever the group does.
-                ties[labels[others[edge]]] += weights[edge] * (others[edge] != cell)
+                ties[label] += weights[first + at] * (other != cell)
             totals[own] -= strengths[cell]
             # The margin keeps rounding from moving a cell to and fro.
-            best, most = own, ties[own] - penalty * strengths[cell] * totals[own] + 1e-9
-            for edge in edges:
-                label = labels[others[edge]]
-                gain = ties[label] - penalty * strengths[cell] * totals[label]
+            best, most = own, ties[own] - pull * totals[own] + 1e-9
+            for label in near[:degree]:
+                gain, ties[label] = ties[label] - pull * totals[label], 0
                 if gain > most:
                     best, most = label, gain
             totals[best] += strengths[cell]
-            labels[cell] = best
-            for edge in edges:
-                label = labels[others[edge]]
-                ties[label] = 0
-                waiting[others[edge]] |= (best != own) & (label != best)
+            if best != own:
+                labels[cell] = best
+                for at in range(degree):
+                    waiting[others[first + at]] |= near[at] != best

@@ -7,7 +7,16 @@ from numba import carray, njit
 from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy.sparse import csr_array
 
-from techrep.kernels.simd import LANES, add_scaled, aligned, insert_in_order, lanes_up_to, on_stack
+from techrep.kernels.simd import (
+    LANES,
+    add_scaled,
+    aligned,
+    count_bits,
+    insert_in_order,
+    lanes_up_to,
+    on_stack,
+    store_keeping_least,
+)
 
 MAX_EXACT_CELLS = 8_000
 CELLS_PER_LIST = 250
@@ -15,7 +24,7 @@ LISTS_SEARCHED = 8
 TRAINING_CELLS_PER_LIST = 40
 TRAINING_ROUNDS = 5
 # The distances from this many points to this many others stay in the processor's registers.
-_ASKERS, _MEMBERS = 4, 2 * LANES
+_ASKERS, _MEMBERS = 8, 2 * LANES
 _TILE = _ASKERS * _MEMBERS
 _FAR = np.float32(1e30)
 _NO_NEIGHBOUR = np.int64(_FAR.view(np.int32)) << 32 | 0xFFFFFFFF
@@ -80,32 +89,48 @@ def _keep_nearest(
 ) -> None:
     """Insert the members that are nearer than an asker's furthest neighbour so far, keeping its keys in order."""
     n_axes, width, n_tiles = points.shape[1], keys.shape[1], -(-len(members) // _MEMBERS)
-    # A squared distance, less the asker's own square.
-    partial, asking = carray(on_stack(_TILE), _TILE, np.float32), np.ones((n_axes + 1, _ASKERS), np.float32)
+    # These hold squared distances less the asker's own square: of a tile, the least at each place, and of all tiles.
+    tile, least = carray(on_stack(_TILE), _TILE, np.float32), carray(on_stack(_TILE), _TILE, np.float32)
+    distances, asking = np.empty(n_tiles * _TILE, np.float32), np.ones((n_axes + 1, _ASKERS), np.float32)
     for first_asker in range(0, len(askers), _ASKERS):
         own = askers[first_asker : first_asker + _ASKERS]
         for row, asker in enumerate(own):
             for axis in range(n_axes):
                 asking[axis, row] = points[asker, axis]
-        # Like points lie side by side. Starting among its own leaves an asker few of the others to insert.
-        own_tile = first_asker * n_tiles // len(askers)
-        for step in range(n_tiles):
-            first = (own_tile + step) % n_tiles * _MEMBERS
+        for place in range(_TILE):
+            least[place] = _FAR
+        for number in range(n_tiles):
             for place in range(_TILE):
-                partial[place] = 0
+                tile[place] = 0
             for axis in range(np.uint64(n_axes + 1)):
-                at = first * (n_axes + 1) + np.int64(axis) * _MEMBERS
+                at = (number * (n_axes + 1) + np.int64(axis)) * _MEMBERS
                 for row in range(_ASKERS):
                     for lane in range(0, _MEMBERS, LANES):
-                        add_scaled(partial, row * _MEMBERS + lane, tiles, at + lane, asking[axis, row])
-            for row in range(len(own)):
-                asker, at = np.uint64(own[row]), row * _MEMBERS
-                limit = np.int32(keys[asker, np.uint64(last)] >> 32).view(np.float32) - squares[asker]
-                nearer = lanes_up_to(partial, at, limit) | lanes_up_to(partial, at + LANES, limit) << LANES
+                        add_scaled(tile, row * _MEMBERS + lane, tiles, at + lane, asking[axis, row])
+            for place in range(0, _TILE, LANES):
+                store_keeping_least(distances, number * _TILE + place, least, tile, place)
+        for row in range(len(own)):
+            asker, at = np.uint64(own[row]), row * _MEMBERS
+            limit = np.int32(keys[asker, np.uint64(last)] >> 32).view(np.float32) - squares[asker]
+            # Enough of the places' least distances bound the furthest neighbour's, which leaves few to insert.
+            for place in range(at, at + _MEMBERS * (count_bits(_up_to(least, at, limit)) > last + 1)):
+                is_enough = count_bits(_up_to(least, at, least[np.uint64(place)])) > last
+                limit = min(limit, least[np.uint64(place)] if is_enough else limit)
+            for number in range(n_tiles):
+                nearer = _up_to(distances, number * _TILE + at, limit)
                 while nearer:
                     column = trailing_zeros(nearer)
                     nearer &= nearer - 1
-                    distance = np.float32(partial[np.uint64(at + column)] + squares[asker])
-                    key = np.maximum(np.int64(distance.view(np.int32)), 0) << 32 | members[np.uint64(first + column)]
+                    distance = np.float32(distances[np.uint64(number * _TILE + at + column)] + squares[asker])
+                    member = members[np.uint64(number * _MEMBERS + column)]
+                    key = np.maximum(np.int64(distance.view(np.int32)), 0) << 32 | member
                     for place in range(0, width, LANES):
                         key = insert_in_order(keys, own[row] * width + place, key)
+                    if last >= _MEMBERS:
+                        limit = np.int32(keys[asker, np.uint64(last)] >> 32).view(np.float32) - squares[asker]
+
+
+@njit(inline="always")
+def _up_to(distances: np.ndarray, at: int, limit: np.float32) -> int:
+    """One bit for each member of a tile that is no further than the limit."""
+    return lanes_up_to(distances, at, limit) | lanes_up_to(distances, at + LANES, limit) << LANES

@@ -86,7 +86,7 @@ def _runs(ordered: np.ndarray, n_values: int) -> np.ndarray:
     return np.column_stack([borders[:-1], borders[1:]])
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _ever_meet(cells: np.ndarray, codes: np.ndarray, reference: np.ndarray, n_labels: int) -> np.ndarray:
     meets, used = np.zeros(len(reference), np.bool_), np.zeros(n_labels + 1, np.bool_)
     for replicate, labels in enumerate(codes):
@@ -99,7 +99,7 @@ def _ever_meet(cells: np.ndarray, codes: np.ndarray, reference: np.ndarray, n_la
     return meets
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _strongest_ties(cells: np.ndarray, others: np.ndarray, weights: np.ndarray, rivals: int) -> np.ndarray:
     """For each cell, the sum of its `rivals` largest agreements with the others."""
     totals = np.zeros(len(cells))

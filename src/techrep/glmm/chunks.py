@@ -1,28 +1,17 @@
 """Work on circRNAs in chunks, on several threads. The chunks do not depend on the number of threads."""
 
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import numpy as np
 
 from techrep.runtime.progress import track
+from techrep.runtime.threads import thread_pool
 
 # A chunk this long stays in the processor's cache, and Python's share of the work on it is small.
 CHUNK_ROWS = 512
 # What all circRNAs have in common is learned from at most this many.
 LEARNING_ROWS = 5000
 Columns = dict[str, np.ndarray]
-
-
-@contextmanager
-def thread_pool(threads: int) -> Iterator[ThreadPoolExecutor]:
-    """After an error or an interrupt, it does not start the work that is left."""
-    pool = ThreadPoolExecutor(threads)
-    try:
-        yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def map_chunks(

@@ -4,8 +4,9 @@ from itertools import repeat
 
 import numpy as np
 
-from techrep.glmm.chunks import largest, spread_over, thread_pool
+from techrep.glmm.chunks import largest, spread_over
 from techrep.glmm.floors import TYPICAL_DISPERSION, matching_factor, reported_moments
+from techrep.runtime.threads import thread_pool
 
 # These are edgeR's shares, trimmed from each end of the log ratios and of the abundances.
 LOG_RATIO_TRIM, ABUNDANCE_TRIM = 0.3, 0.05

@@ -100,6 +100,24 @@ def add_scaled(_: Any, target: Any, target_at: Any, source: Any, source_at: Any,
 
 
 @intrinsic
+def store_keeping_least(_: Any, target: Any, target_at: Any, least: Any, source: Any, at: Any) -> Any:
+    """Copy source[at:][:LANES] to target[target_at:], and lower least[at:][:LANES] to it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        lowest, given = (_address(context, builder, signature.args[at], arguments[at], arguments[4]) for at in (2, 3))
+        old, new = builder.load(lowest, align=4), builder.load(given, align=4)
+        builder.store(new, _address(context, builder, signature.args[0], *arguments[0:2]), align=4)
+        builder.store(builder.select(builder.fcmp_ordered("<", new, old), new, old), lowest, align=4)
+
+    return types.void(target, types.intp, least, source, types.intp), generate
+
+
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
+@intrinsic
 def dot(_: Any, left: Any, left_at: Any, right: Any, right_at: Any, length: Any) -> Any:
     """The sum of the products of left[left_at:][:length] and right[right_at:][:length].
 

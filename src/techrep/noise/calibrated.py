@@ -163,7 +163,7 @@ def _shared_overdispersion(counts: csr_array, structure: Structure, fano: float)
     return float(np.clip(np.median(excess), 0, MAX_SHARED_OVERDISPERSION))
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True)
 def _to_counts(shifts: np.ndarray, levels: np.ndarray, limits: np.ndarray, depth: np.ndarray) -> None:
     for cell, total in enumerate(depth):
         shift, level = shifts[cell], levels[cell]
@@ -172,7 +172,7 @@ def _to_counts(shifts: np.ndarray, levels: np.ndarray, limits: np.ndarray, depth
             level[gene] *= total
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _add_moments(
     observed: np.ndarray,
     expected: np.ndarray,
@@ -211,7 +211,7 @@ def _nonnegative_fit(
     return first.astype(np.float32), second.astype(np.float32)
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _variability(
     observed: np.ndarray,
     expected: np.ndarray,
@@ -240,7 +240,7 @@ def _variability(
     return factors
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _to_posterior(
     observed: np.ndarray,
     expected: np.ndarray,
@@ -271,7 +271,7 @@ def _to_posterior(
     return correction
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _match_amplification(
     observed: np.ndarray,
     posterior: np.ndarray,

@@ -54,7 +54,7 @@ def _padded(rows: np.ndarray) -> np.ndarray:
     return aligned(np.pad(rows, ((0, 0), (0, -rows.shape[1] % LANES))))
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 def _draw(
     of_row: np.ndarray,
     starts: np.ndarray,
@@ -104,7 +104,7 @@ def _draw(
     return values
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 def _draw_reads(
     means: np.ndarray,
     ratios: np.ndarray,

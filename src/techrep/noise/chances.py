@@ -54,7 +54,7 @@ def weigh_by_counts(counts: csr_array, structure: Structure, groups: Groups, fan
     return replace(groups, choices=choices, chances=chances.astype(np.float32))
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _log_likelihoods(
     molecules: np.ndarray,
     depth: np.ndarray,

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
-from threadpoolctl import threadpool_limits
 
 from techrep.noise.calibrated import CalibratedNoise, fit_calibrated
 from techrep.noise.randomness import Purpose, stream
 from techrep.noise.structure import Structure
 from techrep.noise.technical import TechnicalNoise, terms_of_batches
+from techrep.runtime.threads import single_threaded_libraries
 
 
 @dataclass(frozen=True)
@@ -26,5 +26,5 @@ class Format1Noise:
 
     def migrated(self, counts: csr_array, batches: np.ndarray, sampling_only: bool) -> CalibratedNoise:
         """The same technical noise, with the prior that a fit would give it today."""
-        with threadpool_limits(1):
+        with single_threaded_libraries():
             return fit_calibrated(counts, self.technical, batches, stream(0, Purpose.FIT), sampling_only=sampling_only)

@@ -83,7 +83,7 @@ def _nearness(centres: np.ndarray) -> np.ndarray:
     return np.minimum(np.exp(1.5 * (1 - squares / np.maximum(reach, 1e-30))), 1)
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True)
 def _pool(
     starts: np.ndarray,
     genes: np.ndarray,

@@ -65,7 +65,7 @@ class Readout:
         for group in range(labels.max() + 1):
             part = self.residuals.rows(np.flatnonzero(labels[self.cells] == group))
             size = part.row_factors[:, 0].astype(float)
-            cross, squares = gene_sums(part.sparse, size)[1], gene_sums(part.sparse)[2]
+            _, cross, squares = gene_sums(part.sparse, size, size**-2)
             variances = np.maximum(squares - cross**2 / max(size @ size, 1e-30), 0) / max(len(size) - 1, 1)
             shapes.append((self.directions.T * variances) @ self.directions / self.noise)
         return np.array(shapes)
@@ -186,7 +186,7 @@ def _cell_scale(values: csr_array, depth: np.ndarray, share: np.ndarray, gene_sc
     return _inverse_root(squares / len(share))
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, nogil=True, fastmath=True)
 def _squares_beyond_zero(
     starts: np.ndarray, genes: np.ndarray, counts: np.ndarray, depth: np.ndarray, share: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
@@ -200,7 +200,7 @@ def _squares_beyond_zero(
     return sums
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _scale(
     starts: np.ndarray, genes: np.ndarray, values: np.ndarray, cell_scale: np.ndarray, gene_scale: np.ndarray
 ) -> None:
@@ -209,7 +209,7 @@ def _scale(
             values[entry] *= factor * gene_scale[genes[entry]]
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _damped(
     starts: np.ndarray, genes: np.ndarray, counts: np.ndarray, depth: np.ndarray, share: np.ndarray, fano: np.ndarray
 ) -> np.ndarray:

@@ -99,7 +99,7 @@ def _mark(marks: np.ndarray, gene: np.uint64) -> None:
     marks[gene >> np.uint64(6)] |= np.uint64(1) << (gene & np.uint64(63))
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _hit_genes(
     tables: np.ndarray,
     n_genes: int,
@@ -118,7 +118,7 @@ def _hit_genes(
     return genes
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _visit(
     indptr: np.ndarray,
     indices: np.ndarray,
@@ -154,7 +154,7 @@ def _visit(
     return starts
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _append_nonzero(
     first: int,
     starts: np.ndarray,

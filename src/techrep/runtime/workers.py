@@ -16,10 +16,10 @@ from multiprocessing.synchronize import Semaphore
 from typing import Any, TypeVar
 
 import psutil
-from threadpoolctl import threadpool_limits
 
 from techrep.errors import NotEnoughMemoryError, option
 from techrep.runtime.resources import available_memory, available_threads, require_memory
+from techrep.runtime.threads import single_threaded_libraries
 
 Result = TypeVar("Result")
 _job: Callable[[int], Any]
@@ -45,7 +45,7 @@ def each_replicate(
     """
     workers = min(workers, len(replicates))
     if workers <= 1:
-        with threadpool_limits(1):
+        with single_threaded_libraries():
             yield from ((replicate, job(replicate)) for replicate in replicates)
         return
     # A forked worker shares the counts with its parent, and needs no imports. Only on Linux is forking safe.
@@ -53,7 +53,7 @@ def each_replicate(
     others, released = set(multiprocessing.active_children()), context.Semaphore(0)
     waiting = iter(replicates)
     queued: dict[Future[Result], int] = {}
-    with threadpool_limits(1), ProcessPoolExecutor(workers, context, _start_worker, (job, released)) as pool:
+    with single_threaded_libraries(), ProcessPoolExecutor(workers, context, _start_worker, (job, released)) as pool:
         try:
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
                 queued |= {pool.submit(_run_job, number): number for number in islice(waiting, workers)}
@@ -87,7 +87,6 @@ def _has_failed(future: Future[Any]) -> bool:
 def _start_worker(job: Callable[[int], Any], released: Semaphore) -> None:
     global _job, _released
     _job, _released = job, released
-    threadpool_limits(1)
     _keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()
@@ -102,7 +101,8 @@ def _keep_freed_memory() -> None:
 
 
 def _run_job(replicate: int) -> Any:
-    return _job(replicate)
+    with single_threaded_libraries():
+        return _job(replicate)
 
 
 def _pause() -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from functools import cache
 from numbers import Real
 from pathlib import Path
 
@@ -89,9 +90,10 @@ def find_spikes(
     if names.SPIKE_COLUMN in var:
         mask |= _marked(var[names.SPIKE_COLUMN])
     known = _checked_amounts(amounts)
-    keys = labels[0].map(_spike_key)
-    for symbols in labels[1:]:
-        by_symbol = symbols.map(_spike_key)
+    # Without amounts, no other feature can be a spike-in.
+    candidates = mask | (amounts is not None)
+    keys, *by_symbols = (label.where(candidates, "").map(cache(_spike_key)) for label in labels)
+    for symbols, by_symbol in zip(labels[1:], by_symbols, strict=True):
         use_symbol = by_symbol.isin(known.index) | names.matches(symbols.to_numpy(), names.ERCC)
         keys = keys.where(keys.isin(known.index) | ~use_symbol, by_symbol)
     mask |= keys.isin(known.index)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from techrep.report.charts import Axis, Chart, Panel, categories, conclude, heat_map, height_of_rows
 from techrep.report.circrna import conclusions
@@ -14,6 +13,7 @@ from techrep.report.colours import BLUE, BLUES, LIGHT_BLUES, PALE, PALETTE, RED,
 from techrep.report.layout import stratified_sample
 from techrep.report.marks import Grid, Mark, Points, Scale, segments
 from techrep.report.words import counted, listed, sentences, short, shown_of
+from techrep.runtime.threads import single_threaded_libraries
 from techrep.steps.circrna.unrecorded import as_quantity
 
 SHOWN_HITS, SHOWN_COLUMNS, COLOURED_COLUMNS, NAMED_SAMPLES = 25, 20, 6, 24
@@ -97,7 +97,7 @@ def sample_map(contrast: Contrast) -> Chart:
     shown, axis, borders = _by_group(contrast, np.ones(len(result.samples), bool))
     levels = contrast.view.log_levels[shown]
     levels /= np.maximum(np.linalg.norm(levels, axis=1, keepdims=True), 1e-12)
-    with threadpool_limits(1):
+    with single_threaded_libraries():
         alike = np.where(np.eye(len(shown)), np.nan, levels @ levels.T)
     # Departures from a mean add up to zero, so unrelated samples correlate below zero.
     alike += 1 / (len(result.samples) - 1)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from techrep.clustering.components import COMPONENT_OPTIONS, components
 from techrep.clustering.neighbours import nearest_among
@@ -12,6 +11,7 @@ from techrep.clustering.parameters import ClusterSettings
 from techrep.clustering.registry import Task
 from techrep.consensus.table import UNLABELLED, LabelTable
 from techrep.report.layout import neighbour_map, stratified_sample
+from techrep.runtime.threads import single_threaded_libraries
 from techrep.steps.clusters.inputs.dataset import integration_groups
 from techrep.steps.clusters.inputs.display import embedding_of
 from techrep.steps.clusters.result import Check, Robustness
@@ -46,7 +46,7 @@ def map_cells(result: Check, rows: np.ndarray, codes: np.ndarray, listed: np.nda
     both = np.append(rows, listed[uncertain & ~np.isin(listed, rows)][:PLACED_UNCERTAIN])
     rng = np.random.default_rng(0)
     # BLAS rounds differently on several threads, and the layout would magnify that.
-    with threadpool_limits(1):
+    with single_threaded_libraries():
         if isinstance(result, Robustness) and result.observed is None:
             landmarks, chosen = np.full(len(both), UNLABELLED), stratified_sample(codes, LANDMARKS)
             landmarks[chosen] = np.arange(len(chosen))

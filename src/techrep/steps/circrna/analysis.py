@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from techrep.errors import InputError, option
 from techrep.glmm.agreement import found_by, rank_correlations
@@ -18,6 +17,7 @@ from techrep.glmm.inference import LOG2, Tests
 from techrep.glmm.measurements import Measurements
 from techrep.runtime.provenance import versions
 from techrep.runtime.resources import available_threads
+from techrep.runtime.threads import single_threaded_libraries
 from techrep.steps.circrna.baseline import find_totals, references
 from techrep.steps.circrna.calibration import calibration_table
 from techrep.steps.circrna.experiment import Experiment, Table, load_experiment
@@ -49,8 +49,7 @@ class Study:
     files: tuple[Path, ...]
 
     def analyse(self, threads: int | None) -> GlmmResult:
-        # BLAS rounds differently on several threads.
-        with threadpool_limits(1, user_api="blas"):
+        with single_threaded_libraries():
             threads = available_threads(threads)
             read = load_junctions(self.experiment, self.sources, self.settings, self.host, threads)
             return _analyse(read, self.settings, self.provenance, threads)

@@ -9,13 +9,13 @@ from pathlib import Path
 import pandas as pd
 
 from techrep.errors import InputError, first_few, option
-from techrep.glmm.chunks import thread_pool
 from techrep.io.circrna.combine import read_tool_files, select_columns
 from techrep.io.circrna.counts import CircCounts, companions
 from techrep.io.circrna.files import read_circ_counts
 from techrep.io.circrna.formats import NoReadsError
 from techrep.io.circrna.matrices import as_matrix, circ_counts
 from techrep.runtime.provenance import file_checksum
+from techrep.runtime.threads import thread_pool
 from techrep.steps.circrna.checks import checked
 from techrep.steps.circrna.experiment import Table, as_text_table
 from techrep.steps.circrna.nf_core import NfCoreRun, find_run

@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 from anndata import AnnData
-from threadpoolctl import threadpool_limits
 
 from techrep.borders.verdicts import Kind
 from techrep.errors import InputError, first_few
@@ -13,7 +12,7 @@ from techrep.io.cells.labels import ORIGINAL, Labels
 from techrep.io.cells.model import is_checksum_of
 from techrep.noise.model import NoiseModel
 from techrep.runtime.provenance import versions
-from techrep.runtime.resources import available_threads
+from techrep.runtime.threads import side_by_side, single_threaded_libraries
 from techrep.steps.clusters.inputs.display import embedding_of
 from techrep.steps.clusters.inputs.labellings import CONSENSUS, check_cluster_count, user_labellings
 from techrep.steps.clusters.inputs.result_keys import check_key
@@ -32,6 +31,7 @@ from techrep.steps.clusters.verdicts.summary import STRUCTURE, verdict_summary
 REPRODUCED_ABOVE = 0.7
 
 
+@single_threaded_libraries()
 def aggregate(
     tables: Sequence[Labels],
     settings: AggregateSettings,
@@ -61,8 +61,7 @@ def aggregate(
     else:
         # Only to refuse a column that is not there.
         named_batches(obs, settings.batch_name, model)
-    with threadpool_limits(available_threads(threads)):
-        scored = tuple(score_labels(labels, settings, labellings, judge) for labels in tables)
+    scored = tuple(score_labels(labels, settings, labellings, judge) for labels in tables)
 
     resolutions = compare_resolutions(scored, labellings.get(ORIGINAL), judge.populations if judge else None)
     best = scored[resolutions["recommended"].argmax()]
@@ -71,16 +70,21 @@ def aggregate(
         summary["answer"] += f" The consensus has {best.k}."
     summary["notes"][:0] = [*(model.summary["notes"] if model else []), *_notes(best, resolutions, labellings)]
     summary = {"analysis": "robustness", **summary, **_provenance(best, settings, model)}
-    if model is not None and observed is not None:
-        summary["fit_check"] = _fit_check(best, Simulator(model, observed), labellings)
-        if summary["fit_check"]["passed"] is False:
-            summary["notes"].append(summary["fit_check"]["verdict"])
+    marked, fit_check = side_by_side(
+        lambda: find_markers(judge, labellings.get(ORIGINAL), best.judgements) if judge else None,
+        lambda: _fit_check(best, Simulator(model, observed), labellings) if model and observed is not None else None,
+        threads,
+    )
+    if fit_check:
+        summary["fit_check"] = fit_check
+        if fit_check["passed"] is False:
+            summary["notes"].append(fit_check["verdict"])
     return Robustness(
         summary=summary,
         clusters=best.clusters,
         cell_scores=best.cell_scores,
         judgements=best.judgements,
-        marked=find_markers(judge, labellings.get(ORIGINAL), best.judgements) if judge else None,
+        marked=marked,
         settings=settings,
         model=model,
         observed=observed,
@@ -122,8 +126,7 @@ def check_scorable(
 def _fit_check(best: Scored, simulator: Simulator, labellings: dict[str, pd.Series]) -> dict[str, Any]:
     main = next(iter(labellings), ORIGINAL if ORIGINAL in best.cell_scores else CONSENSUS)
     clusters = best.cell_scores.set_index("cell")[main].reindex(simulator.observed.obs_names)
-    with threadpool_limits(1):
-        return check_fit(simulator, clusters, best.labels.record.get("seed") or 0)
+    return check_fit(simulator, clusters, best.labels.record.get("seed") or 0)
 
 
 def _notes(best: Scored, resolutions: pd.DataFrame, labellings: dict[str, pd.Series]) -> list[str]:

@@ -10,6 +10,7 @@ from techrep.clustering.parameters import ClusterSettings
 from techrep.errors import InputError
 from techrep.runtime.progress import log
 from techrep.runtime.provenance import fingerprint
+from techrep.runtime.threads import side_by_side, single_threaded_libraries
 from techrep.steps.clusters.aggregate import aggregate, check_scorable, judge_for
 from techrep.steps.clusters.inputs.dataset import Dataset, annotation, listed_columns
 from techrep.steps.clusters.inputs.labellings import user_labellings
@@ -39,6 +40,7 @@ class Analysis:
     scoring: AggregateSettings
     computing: Computing
 
+    @single_threaded_libraries()
     def run(self, checkpoint: Checkpoint | None = None) -> Robustness:
         cells, method = self.job.template.n_obs, self.job.settings.name
         log.info("Clustering %s cells with %s, in %d replicates.", f"{cells:,}", method, len(self.replicates) - 1)
@@ -95,8 +97,7 @@ def plan_analysis(
     check_scorable(observed.obs, observed, len(numbers) - 1, scoring, clustering.k)
     judge = judge_for(observed, fit.model, describe(clustering), scoring, computing.threads)
     # The fit has work for one core, and the search for populations needs no model.
-    with judge.meanwhile(lambda: judge.populations):
-        judge.model = fit.finish()
-    simulator = Simulator(judge.model, observed)
+    model, _ = side_by_side(fit.finish, lambda: judge.populations, computing.threads)
+    judge.model, simulator = model, Simulator(model, observed)
     job = plan_in_memory(simulator, clustering, computing)
     return Analysis(data, simulator, job, judge, numbers, scoring, computing)

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 from anndata import AnnData
 from scipy.sparse import csr_matrix
-from threadpoolctl import threadpool_limits
 
 from techrep.clustering.blending import Blend
 from techrep.clustering.components import components
@@ -21,6 +20,7 @@ from techrep.kernels.sparse import Rows, cell_totals
 from techrep.noise.randomness import Purpose, stream
 from techrep.runtime.progress import log, track
 from techrep.runtime.resources import require_memory
+from techrep.runtime.threads import single_threaded_libraries
 from techrep.runtime.workers import count_workers, each_replicate
 from techrep.steps.clusters.inputs.dataset import integration_groups, recorded_totals
 from techrep.steps.clusters.replicates import own_clusterer
@@ -93,7 +93,7 @@ class ClusteringJob:
             embeddings[replicate, :, : points.shape[1]] = points
             if labels is not None:
                 yield replicate, labels
-        with threadpool_limits(1):
+        with single_threaded_libraries():
             blend = Blend.of(embeddings[1:], embeddings[0])
         later = sorted(wanted - set(simulated))
         yield from each_replicate(partial(self._blended, blend), later, self.blending_workers)

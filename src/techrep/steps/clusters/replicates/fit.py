@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
-from threadpoolctl import threadpool_limits
 
 from techrep.errors import InputError, first_few, naming_source, option
 from techrep.io.cells.model import load_model
@@ -25,6 +24,7 @@ from techrep.noise.randomness import Purpose, stream
 from techrep.noise.technical import TechnicalNoise, wild_cells
 from techrep.runtime.progress import log
 from techrep.runtime.resources import require_memory
+from techrep.runtime.threads import single_threaded_libraries
 from techrep.steps.clusters.inputs.dataset import UNLISTED, Dataset, batches_of, notes_on_dropped
 from techrep.steps.clusters.inputs.filters import reasons_to_drop
 from techrep.steps.clusters.replicates.memory import fit_bytes
@@ -71,7 +71,7 @@ class StartedFit:
     def finish(self) -> NoiseModel:
         model = self.model
         if self.fit_structure:
-            with threadpool_limits(1):
+            with single_threaded_libraries():
                 calibrated = self.fit_structure()
             summary = model.summary | {"components": calibrated.structure.positions.shape[1]}
             model = replace(model, calibrated=calibrated, summary=summary)
@@ -86,7 +86,7 @@ def fit_model(data: Dataset, settings: FitSettings, known_noise: KnownNoise) -> 
 
 
 def start_fit(data: Dataset, settings: FitSettings, known_noise: KnownNoise) -> StartedFit:
-    with naming_source(data.source), threadpool_limits(1):
+    with naming_source(data.source), single_threaded_libraries():
         return _start(data, settings, known_noise)
 
 

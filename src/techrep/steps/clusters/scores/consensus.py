@@ -1,9 +1,9 @@
 """From one label table to the consensus, and the tables of scores, cuts and verdicts."""
 
-from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,12 +17,15 @@ from techrep.errors import InputError
 from techrep.io.cells.labels import IN_FULL, ORIGINAL, Labels, replicate_number
 from techrep.noise.randomness import Purpose, stream
 from techrep.runtime.resources import require_memory
+from techrep.runtime.threads import side_by_side
 from techrep.steps.clusters.inputs.labellings import CONSENSUS, cell_column, for_display
 from techrep.steps.clusters.scores.stability import ClusterScores, score_clusters
 from techrep.steps.clusters.settings import MAX_REPLICATES, AggregateSettings
 from techrep.steps.clusters.verdicts.judge import Judge
 from techrep.steps.clusters.verdicts.summary import STRUCTURE, has_real_border, structure_in
 from techrep.steps.clusters.verdicts.tables import Judgement, cell_columns, stacked
+
+Result = TypeVar("Result")
 
 CUTS_WRITTEN = 30
 _BYTES_PER_CONSENSUS = 8
@@ -79,16 +82,30 @@ def score_labels(
     table = _label_table(labels, by_name)
     rng = stream(0, Purpose.AGGREGATE)
     clusterings = original_clusterings(labels, user_labellings)
-    with judge.meanwhile(lambda: list(map(judge, clusterings.values()))) if judge else nullcontext():
-        tree = build_tree(table, default_max_k(len(cells)), rng, complete=settings.linkage == "complete")
-        scores = score_cuts(table, tree, weighted=settings.weighted)
+
+    def while_judging(work: Callable[[], Result], labellings: list[pd.Series]) -> Result:
+        """The scores have work for one core. The judge remembers its verdicts."""
+        return side_by_side(work, lambda: list(map(judge, labellings)), judge.threads)[0] if judge else work()
 
     def consensus(k: int) -> pd.Series:
         return for_display(pd.Series((tree.cut(k) + 1)[back].astype(str), cells, "category"), "The consensus")
 
+    def score(named: pd.Series) -> ClusterScores:
+        return score_clusters(table, named.array[by_name], rng)
+
+    grow = partial(build_tree, table, default_max_k(len(cells)), rng, complete=settings.linkage == "complete")
+    tree = while_judging(grow, list(clusterings.values()))
     offered = supported_cuts(table, tree)
+    finest = [consensus(k) for k in offered[-1:]]
+    scores, scored = while_judging(
+        lambda: (
+            score_cuts(table, tree, weighted=settings.weighted),
+            {name: score(named) for name, named in clusterings.items()},
+        ),
+        finest,
+    )
     # Few replicates, or a clusterer that ignores them, can agree on a split that is all noise.
-    if judge and offered and _is_all_noise(judge(consensus(offered[-1]))):
+    if judge and finest and _is_all_noise(judge(finest[0])):
         offered = []
     is_calibrated = labels.record.get("model", {}).get("noise") == "calibrated"
     chosen_by = settings.choose or ("distinct" if is_calibrated else "score")
@@ -97,7 +114,7 @@ def score_labels(
     cuts = {f"k{at}": (tree.cut(at) + 1).astype(np.int16)[back] for at in written}
 
     clusterings[CONSENSUS] = consensus(k)
-    scored = {name: score_clusters(table, named.array[by_name], rng) for name, named in clusterings.items()}
+    scored[CONSENSUS] = score(clusterings[CONSENSUS])
     judgements = {name: judge(named) for name, named in clusterings.items()} if judge else {}
 
     tables = {

@@ -1,7 +1,6 @@
 """Populations and verdicts from the counts of one data set, for `check`, `run` and `aggregate` alike."""
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -9,7 +8,6 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from threadpoolctl import threadpool_limits
 
 from techrep.borders.cells import Cells, Map
 from techrep.borders.measure import measure_border
@@ -25,6 +23,7 @@ from techrep.noise.amplification import noise_of_reads
 from techrep.noise.checks import guess_units
 from techrep.noise.model import NoiseModel
 from techrep.runtime.resources import available_threads
+from techrep.runtime.threads import single_threaded_libraries, thread_pool
 from techrep.steps.clusters.inputs.dataset import batches_of
 from techrep.steps.clusters.inputs.filters import mitochondrial_genes
 from techrep.steps.clusters.verdicts.label_tree import label_tree
@@ -62,18 +61,8 @@ class Judge:
         return pd.Series(pd.Categorical.from_codes(numbers, names), self.observed.obs_names)
 
     @contextmanager
-    def meanwhile(self, ahead: Callable[[], object]) -> Iterator[None]:
-        """Make a call of the judge ahead, beside work that leaves a core idle and does not call the judge."""
-        # The judge sets this limit for the whole process, which must not happen during another thread's product.
-        with threadpool_limits(1), ThreadPoolExecutor(1) as pool:
-            called = pool.submit(ahead) if available_threads(self.threads) > 1 else None
-            yield
-            if called:
-                called.result()
-
-    @contextmanager
     def threads_map(self) -> Iterator[Map]:
-        with threadpool_limits(1), ThreadPoolExecutor(available_threads(self.threads)) as pool:
+        with single_threaded_libraries(), thread_pool(available_threads(self.threads)) as pool:
             yield pool.map
 
     @cached_property
