@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.clusters.common import atlas, shallow_atlas
+from benchmarks.clusters.common import CELLS, atlas, shallow_atlas
 from benchmarks.measuring import TECHREP, Measured, fastest, measure, pipeline, show
 from benchmarks.trials.clusters.scores import f1_of_types
 
@@ -46,6 +46,14 @@ def starts(folder: Path) -> None:
 
     row = {name: sorted(seconds(words) for _ in range(5))[2] for name, words in commands.items()}
     show("A warm start: the median seconds of five, with 300 cells and 2 replicates", [row])
+
+    def cold(command: str, number: int) -> float:
+        own = folder / f"cold_{command}_{number}"
+        counts = CELLS / "zheng_sorted5" / "counts.h5ad"
+        return seconds(["env", f"NUMBA_CACHE_DIR={own}", *TECHREP, command, counts, "--outdir", own / "out"])
+
+    row = {command: sorted(cold(command, number) for number in range(3))[1] for command in ("check", "run")}
+    show("The first answer after installing, which compiles: the median seconds of three, on zheng_sorted5", [row])
 
 
 def steps(folder: Path) -> None:

@@ -1,5 +1,6 @@
 """The Python interface to the cluster analysis."""
 
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -48,7 +49,7 @@ class _Prepared(NamedTuple):
 
 
 # Checking a matrix and tabulating its sampler cost as much as a replicate, so a loop of calls does both once.
-# Only the last model is remembered, since a simulator holds a whole matrix.
+# A simulator holds a whole matrix, so only the last is remembered, and no longer than the user's own object.
 _prepared: dict[NoiseModel, _Prepared] = {}
 
 
@@ -188,6 +189,7 @@ def simulate(
         simulator = Simulator(model, as_dataset(adata, reading).observed(model))
         _prepared.clear()
         last = _prepared[model] = _Prepared(key, adata.obs.copy(), adata.var.copy(), simulator)
+        weakref.finalize(adata, _prepared.clear)
     return last.simulator.annotated(which.replicate, seeded.seed)
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from techrep.borders.cells import Cells
 from techrep.borders.components import GENES
 from techrep.borders.variation import Variation, find_variation
-from techrep.kernels.sparse import select_genes
+from techrep.kernels.sparse import cell_totals, select_genes
 
 # One side gives at most this many times the other's cells, or else this many. A large neighbour would otherwise decide
 # which genes are variable.
@@ -50,7 +50,7 @@ def sample_pair(cells: Cells, first: np.ndarray, second: np.ndarray, *, within_b
         batches=cells.batches[sample] * within_batches,
         depth=depth.astype(np.float32),
         size=variation.sizes(counts).astype(np.float32),
-        mitochondrial=counts @ cells.mitochondrial.astype(np.int32) / depth,
+        mitochondrial=cell_totals(counts, cells.mitochondrial) / depth,
         counts=select_genes(counts, variation.genes).astype(np.float32).toarray(),
         variation=variation,
     )

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from techrep.kernels.blocks import Matrix
 from techrep.kernels.dispersion import GeneSpread, gene_spread, most_variable
+from techrep.kernels.sparse import cell_totals
 
 # Fewer cells with a count show no variance of a gene.
 MIN_DETECTING_CELLS = 3
@@ -33,7 +34,7 @@ class Variation:
 
     def sizes(self, counts: csr_array) -> np.ndarray:
         """Each cell's depth, less swayed by the genes that vary most. `counts` has all genes."""
-        return np.maximum(counts @ self.size_weights, 1e-6)
+        return np.maximum(cell_totals(counts, self.size_weights), 1e-6)
 
     def deviation(self, expected: np.ndarray) -> np.ndarray:
         return np.sqrt(expected * (self.fano + self.overdispersion * expected))

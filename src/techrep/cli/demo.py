@@ -2,6 +2,7 @@
 
 import click
 
+from techrep.cli.glmm_de import echo_findings
 from techrep.cli.options import command_with_options
 from techrep.steps.settings import Computing, Output
 
@@ -31,7 +32,7 @@ def command(inputs_only: bool, output: Output, computing: Computing) -> None:
         outdir=clusters,
         overwrite=output.overwrite,
     )
-    glmm_de(
+    found = glmm_de(
         circrna / "input" / "samples.tsv",
         {tool: circrna / "input" / f"{tool}.tsv" for tool in demo_circrna.SENSITIVITY},
         linear=circrna / "input" / "linear.tsv",
@@ -43,3 +44,5 @@ def command(inputs_only: bool, output: Output, computing: Computing) -> None:
         outdir=circrna,
         overwrite=output.overwrite,
     )
+    echo_findings(found)
+    click.echo(f"Open {clusters / 'report.html'} and {circrna / 'report.html'}.")

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -9,6 +10,9 @@ from techrep.cli.options import EXISTING, command_with_options
 from techrep.errors import WithheldError, first_few
 from techrep.steps.circrna.settings import GlmmSettings, HostInputs, by_tool
 from techrep.steps.settings import Computing, Figures, Output
+
+if TYPE_CHECKING:
+    from techrep.steps.circrna.result import GlmmResult
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -44,19 +48,25 @@ def command(
     files = by_tool(counts + more_counts, "counts", "TOOL=FILE")
     matrices = {tool: Path(path).expanduser() for tool, path in files.items()}
     from techrep.api.circrna import run_study
+
+    result = run_study(samples, matrices, sheet, settings, host, computing, output, drawing)
+    echo_findings(result)
+    if withheld := [name for name, found in result.summary["contrasts"].items() if found["withheld"]]:
+        raise WithheldError(f"Withheld: {first_few(withheld)}. The other contrasts' results are in {output.outdir}.")
+
+
+def echo_findings(result: "GlmmResult") -> None:
     from techrep.report.circrna.content import further_findings
     from techrep.report.circrna.view import View
 
-    result = run_study(samples, matrices, sheet, settings, host, computing, output, drawing)
-    summary, contrasts = result.summary, View(result).contrasts
+    summary, used, contrasts = result.summary, result.summary["settings"], View(result).contrasts
     kinds = {"factors": "Factors", "numeric": "Numeric", "random": "Random intercepts"}
     click.echo(
         " ".join(f"{title}: {', '.join(names)}." for kind, title in kinds.items() if (names := summary["design"][kind]))
     )
-    beyond = f" beyond a log2 fold change of {settings.lfc_threshold:g}" if settings.lfc_threshold else ""
-    withheld = [name for name, found in summary["contrasts"].items() if found["withheld"]]
+    beyond = f" beyond a log2 fold change of {used['lfc_threshold']:g}" if used["lfc_threshold"] else ""
     for name, found in summary["contrasts"].items():
-        if name in withheld:
+        if found["withheld"]:
             continue
         changes = (
             f"{found['discoveries']:,} differ"
@@ -64,7 +74,7 @@ def command(
             else f"{found['up']:,} up and {found['down']:,} down"
         )
         click.echo(
-            f"{name}: {changes}{beyond} of {found['tested']:,} tested circRNAs, at an FDR of {settings.fdr:g}, "
+            f"{name}: {changes}{beyond} of {found['tested']:,} tested circRNAs, at an FDR of {used['fdr']:g}, "
             f"relative to {found['relative_to']}."
         )
         for said in further_findings(contrasts[name]):
@@ -75,5 +85,3 @@ def command(
                 f"{row['contrast']}, {row['permutations']} shuffles of the labels: {row['p_below_0.05']:.1%} of "
                 f"p-values are under 0.05 and {row['p_below_0.01']:.1%} under 0.01."
             )
-    if withheld:
-        raise WithheldError(f"Withheld: {first_few(withheld)}. The other contrasts' results are in {output.outdir}.")

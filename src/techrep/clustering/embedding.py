@@ -84,7 +84,7 @@ def embed(
     weights = steady_weights(sample) if centre_depth else np.ones(rows.shape[1])
 
     def depth_of(counts: csr_array, cells: np.ndarray) -> np.ndarray:
-        return np.maximum(_weighted_totals(*compiled_parts(counts), weights), 1) if depth is None else depth[cells]
+        return np.maximum(cell_totals(counts, weights), 1) if depth is None else depth[cells]
 
     def scale_of(depths: np.ndarray, cells: np.ndarray) -> np.ndarray:
         return median / depths if scale is None else scale[cells]
@@ -126,17 +126,6 @@ def _log_normalised(counts: csr_array, scale: np.ndarray, genes: np.ndarray) -> 
     values, totals = _one_plus_scaled(*compiled_parts(matrix), scale, len(genes))
     matrix.data = np.log(values, out=values)
     return matrix, totals
-
-
-@njit(cache=True, fastmath=True)
-def _weighted_totals(starts: np.ndarray, genes: np.ndarray, counts: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    totals = np.empty(len(starts) - 1)
-    for cell in range(len(totals)):
-        total = 0.0
-        for entry in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
-            total += counts[entry] * weights[genes[entry]]
-        totals[cell] = total
-    return totals
 
 
 @njit(cache=True, fastmath=True)

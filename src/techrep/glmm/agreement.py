@@ -9,6 +9,7 @@ from scipy import sparse, stats
 from scipy.sparse.csgraph import connected_components
 
 from techrep.glmm.chunks import spread_over
+from techrep.runtime.threads import thread_pool
 
 # Two tools count as one if this share of their counts is equal, of at least so many.
 NEAR_IDENTICAL, _MIN_COMPARED = 0.95, 20
@@ -24,15 +25,20 @@ def found_by(counts: Sequence[sparse.csr_array]) -> np.ndarray:
     return np.column_stack([np.diff(matrix.indptr) > 0 for matrix in counts])
 
 
-def tool_overlap(counts: Sequence[sparse.csr_array], tools: Sequence[str]) -> pd.DataFrame:
+def tool_overlap(counts: Sequence[sparse.csr_array], tools: Sequence[str], threads: int = 1) -> pd.DataFrame:
     """One row for each pair of tools."""
-    found, rows = found_by(counts).T, []
-    for t, u in combinations(range(len(tools)), 2):
+    found = found_by(counts).T
+
+    def compare(pair: tuple[int, int]) -> tuple:
+        t, u = pair
         both = found[t] & found[u]
         compared = np.diff((counts[t] + counts[u]).indptr)[both].sum()
         identical = 1 - np.diff((counts[t] != counts[u]).indptr)[both].sum() / compared if compared else np.nan
         is_copy = identical >= NEAR_IDENTICAL and (compared >= _MIN_COMPARED or (found[t] == found[u]).all())
-        rows.append((tools[t], tools[u], found[t].sum(), found[u].sum(), both.sum(), identical, bool(is_copy)))
+        return tools[t], tools[u], found[t].sum(), found[u].sum(), both.sum(), identical, bool(is_copy)
+
+    with thread_pool(threads) as pool:
+        rows = list(pool.map(compare, combinations(range(len(tools)), 2)))
     return pd.DataFrame(
         rows, columns=["tool_a", "tool_b", "found_a", "found_b", "found_both", "identical", "near_identical"]
     )

@@ -1,7 +1,7 @@
 """Limits on the size of input, set well above real use."""
 
 from techrep.errors import InputError, NotEnoughMemoryError
-from techrep.runtime.resources import available_memory, require_memory, size_text
+from techrep.runtime.resources import available_memory, require_memory
 
 MAX_COUNT = 2**31 - 1
 MAX_LENGTH = 50_000_000  # of either side; an unfiltered droplet matrix has about 7 million barcodes
@@ -26,11 +26,6 @@ def check_lengths(source: object, *lengths: int) -> None:
 
 def check_declared_size(source: object, shape: tuple[int, ...], n_bytes: int) -> None:
     """Refuse a matrix by the size that its file declares, before reading it."""
-    n_bytes += _BYTES_PER_NAME * sum(shape)
+    check_lengths(source, *shape)
     what = f"{source}: the matrix of {' x '.join(f'{length:,}' for length in shape)}"
-    if max(shape) > MAX_LENGTH:
-        raise InputError(
-            f"{what} would need about {size_text(n_bytes)} of memory, "
-            f"and is past the limit of {MAX_LENGTH:,} rows or columns."
-        )
-    require_memory(n_bytes, what)
+    require_memory(n_bytes + _BYTES_PER_NAME * sum(shape), what)

@@ -45,6 +45,9 @@ def find_layout(lines: list[str], path: Path) -> Layout:
         names.insert(0, "")
     # Any remark with one comma is as wide as a table of one cell.
     has_header = (len(names) > 2 or is_id_heading(names[0])) if is_comment else _is_header(names, next(iter(body), []))
+    # The tables of htseq-count and STAR have no title, so a lone name above one is a row that has lost its counts.
+    if not has_header and len(above) > 1 and filled_width(above) == 1 and " " not in above[0]:
+        raise InputError(f"{path}: line {header.line_number - 1} ({above[0]!r}): the value is missing.")
     if not has_header:
         names, body = [], body if is_comment else [names, *body]
     if not body:

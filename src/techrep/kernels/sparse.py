@@ -69,8 +69,10 @@ def _read_genes(read: Callable[[np.ndarray], csr_array], genes: np.ndarray, cell
     return select_genes(read(cells), genes)
 
 
-def cell_totals(counts: Matrix) -> np.ndarray:
-    return by_cell(lambda block: _cell_totals(block.indptr.astype(np.int64), block.data), counts)
+def cell_totals(counts: Matrix, weights: np.ndarray | None = None) -> np.ndarray:
+    """`weights` are the genes'."""
+    of_genes = np.ones(counts.shape[1]) if weights is None else weights.astype(float)
+    return by_cell(lambda block: _cell_totals(*compiled_parts(block), of_genes), counts)
 
 
 def gene_sums(counts: Matrix, scale: np.ndarray | None = None, square_weights: np.ndarray | None = None) -> np.ndarray:
@@ -85,9 +87,15 @@ def gene_sums(counts: Matrix, scale: np.ndarray | None = None, square_weights: n
     return sums.T
 
 
-@njit(cache=True, nogil=True)
-def _cell_totals(starts: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return np.array([values[starts[cell] : starts[cell + 1]].sum() for cell in range(len(starts) - 1)], np.float64)
+@njit(cache=True, nogil=True, fastmath=True)
+def _cell_totals(starts: np.ndarray, genes: np.ndarray, counts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    totals = np.empty(len(starts) - 1)
+    for cell in range(len(totals)):
+        total = 0.0
+        for entry in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
+            total += counts[entry] * weights[genes[entry]]
+        totals[cell] = total
+    return totals
 
 
 @njit(cache=True, nogil=True)

@@ -97,13 +97,15 @@ def _pool(
     """Each group's sums of the counts, cut back to the reach of its profile; and each gene's squares over depth."""
     sums, squares = np.zeros_like(profiles), np.zeros(profiles.shape[1])
     for cell, size in enumerate(depth):
+        least_reach = prior_reach(0.0, 0.0, fano[cell])
         for group, chance in zip(choices[cell], chances[cell]):  # noqa: B905
             if chance < 1e-3:
                 break
             for entry in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
-                gene = genes[entry]
-                average = size * profiles[group, gene]
-                count = min(counts[entry], average + prior_reach(average, average, fano[cell]))
+                gene, count = genes[entry], np.float64(counts[entry])
+                if count > least_reach:
+                    average = size * profiles[group, gene]
+                    count = min(count, average + prior_reach(average, average, fano[cell]))
                 sums[group, gene] += chance * count
                 squares[gene] += chance * count * count / size
     return sums, squares

@@ -168,15 +168,12 @@ def _open(path: Path) -> Iterator[h5py.File]:
 
 
 def _read_h5ad(matrix: Any, path: Path, streams: bool) -> SourceCounts:
-    file, name, shape, stored = matrix.file, matrix.name, matrix_shape(matrix), declared_bytes(matrix)
-    if isinstance(matrix, h5py.Dataset):
-        check_declared_size(path, shape, 0)
-    elif matrix.attrs.get("encoding-type") == "csr_matrix":
-        check_declared_size(path, shape, 0 if streams else stored)
-        matrix = anndata.io.sparse_dataset(matrix)
-    else:
-        check_declared_size(path, shape, 2 * stored)
-        matrix = anndata.io.read_elem(matrix)
+    file, name, stored = matrix.file, matrix.name, declared_bytes(matrix)
+    is_old = isinstance(matrix, h5py.Group) and "encoding-type" not in matrix.attrs
+    # `as_csr` checks the memory of the matrices that it reads.
+    check_declared_size(path, matrix_shape(matrix), 2 * stored if is_old else 0)
+    if isinstance(matrix, h5py.Group):
+        matrix = anndata.io.read_elem(matrix) if is_old else anndata.io.sparse_dataset(matrix)
     notes: list[str] = []
     obs, var = read_frame(file["obs"], notes), read_frame(file["var"], notes)
     if name in ("/raw/X", "/raw.X"):

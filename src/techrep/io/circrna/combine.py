@@ -212,8 +212,9 @@ def gather_linear(linear: sparse.csr_array, rows: np.ndarray, n_rows: int) -> sp
 
 
 def hosts_of(junctions: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
-    hosts = junctions.reindex(columns=HOST).astype(object).fillna("").assign(row=rows)
-    return hosts[(hosts[HOST] != "").any(axis=1) & (rows >= 0)].drop_duplicates()
+    is_named = (junctions.filter(HOST).astype(object).fillna("") != "").any(axis=1).to_numpy() & (rows >= 0)
+    hosts = junctions[is_named].reindex(columns=HOST).astype(object).fillna("")
+    return hosts.assign(row=rows[is_named]).drop_duplicates()
 
 
 def _placed(

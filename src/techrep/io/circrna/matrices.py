@@ -105,8 +105,8 @@ def circ_counts(matrix: TextMatrix, source: object, *, gaps: bool = False) -> Ci
     for key in filter(SYMBOL_HEADING.fullmatch, columns):
         junctions["gene"] = columns[key]
     # circRNAprofiler repeats the positions of its ids in two columns.
-    counted = [at for at, key in enumerate(keys) if key not in ("startupbse", "enddownbse")]
-    matrix = replace(matrix, columns=[matrix.columns[at] for at in counted], values=matrix.values[:, counted])
+    if len(counted := [at for at, key in enumerate(keys) if key not in ("startupbse", "enddownbse")]) < len(keys):
+        matrix = replace(matrix, columns=[matrix.columns[at] for at in counted], values=matrix.values[:, counted])
     table, name = counts_of(matrix, junctions, source, gaps=gaps), Path(str(source)).name
     if "reliable_circexp" in name:
         return _one_based(table, 0, "CirComPara2 reliable_circexp", Starts.SURE)

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from techrep.glmm.inference import LOG2, Tests
 from techrep.glmm.measurements import Measurements
 from techrep.runtime.provenance import versions
 from techrep.runtime.resources import available_threads
-from techrep.runtime.threads import single_threaded_libraries
+from techrep.runtime.threads import side_by_side, single_threaded_libraries
 from techrep.steps.circrna.baseline import find_totals, references
 from techrep.steps.circrna.calibration import calibration_table
 from techrep.steps.circrna.experiment import Experiment, Table, load_experiment
@@ -93,11 +94,13 @@ def _analyse(read: Junctions, settings: GlmmSettings, provenance: dict[str, Any]
         totals=totals.values if totals else None,
         label="Fitting",
     )
-    tests, baselines, _ = found = variant.test(task)
+    model_data, tested, rng = data.take(fitted), tested[fitted], np.random.default_rng(settings.seed)
+    correlate = partial(rank_correlations, model_data.counts, read.tools, rng)
+    found, correlations = side_by_side(partial(variant.test, task), correlate, threads)
+    tests, baselines, _ = found
     reference = references(baselines, data, design, totals, settings)
     if all(each.withheld for each in reference):
         raise InputError(" ".join(f"{c.name}: {r.withheld}" for c, r in zip(design.contrasts, reference, strict=True)))
-    model_data, tested = data.take(fitted), tested[fitted]
     checks = check_samples(data, circles["chrom"], experiment, tests.sample_noise)
     if baselines:
         data = data.resized(size_factors(baselines, design))
@@ -146,7 +149,7 @@ def _analyse(read: Junctions, settings: GlmmSettings, provenance: dict[str, Any]
         linear_counts=None if linear is None else linear.normalised(fitted, len(kept)),
         offsets=_offset_table(data, experiment.samples.index, read.tools),
         overlap=read.overlap,
-        correlations=rank_correlations(model_data.counts, read.tools, np.random.default_rng(settings.seed)),
+        correlations=correlations,
         variances=_with_gaps(pd.DataFrame({"feature": names} | tests.variances | likelihood | {"gene": genes})),
         tool_effects=_with_gaps(_effect_table(tests, names, genes, read.tools)),
         calibration=calibration,

@@ -60,7 +60,7 @@ def load_junctions(
     n_results = len(combined.features) * len(experiment.design.contrasts)
     require_memory(_BYTES_PER_RESULT * n_results, f"A table of {n_results:,} results")
 
-    overlap = tool_overlap(combined.counts, given)
+    overlap = tool_overlap(combined.counts, given, threads)
     alike = distinct_tools(overlap, given)
     groups = alike if variant_named(settings.variant).models_tools else [[at] for at in range(len(given))]
     tools = ["+".join(given[at] for at in group) for group in groups]

@@ -107,6 +107,8 @@ class Dataset:
         counts = as_matrix(self.adata.X)
         if cells.all() and features.all():
             return counts
+        if not features.any():
+            return csr_array((cells.sum(), 0), dtype=np.int32)
         counts = subset(counts, np.flatnonzero(cells))
         return held(counts if features.all() else select_genes(counts, np.flatnonzero(features)))
 

@@ -71,6 +71,11 @@ def verdict_summary(
         "empty_droplets": empty,
         "notes": notes,
     }
+    if judge and judge.cells.n_batches > 1 and judgement and judgement.n_populations == 1:
+        notes.append(
+            "The batches were shifted onto each other first. If each holds one cell type, as sorted samples do, that "
+            "has erased the types: run it again without a batch."
+        )
     if judgement:
         summary["borders"] = {str(kind): int((judgement.borders["verdict"] == kind).sum()) for kind in Verdict}
         summary["populations"] = judgement.n_populations
