@@ -221,6 +221,7 @@ def test_strays_belong_up_to_twice_the_distance_of_nine_in_ten_such_groups_of_th
     rng, counts = np.random.default_rng(0), counts_of_types([n, 130], genes=60, fold=8, depth=150)
     counts = reads * rng.poisson(counts * rng.gamma(5, 0.2, counts.shape))
     counts[0, 7] += 300
+    counts[:, 9] = np.isin(range(len(counts)), [0, n + counts[n : n + 100].sum(axis=1).argmin()])
     cells, used, own = cells_from(counts), counts[: n + 100], counts[n : n + 100]
     expected = np.outer(used.sum(axis=1), own.sum(axis=0) / own.sum())
     dispersion, detected = ((own - expected[n:]) ** 2 / expected[n:]).sum(axis=0) / 99, (own > 0).sum(axis=0)

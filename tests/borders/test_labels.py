@@ -221,3 +221,21 @@ def test_sides_that_overlap_get_no_neck(monkeypatch, separation, neck):
     )
     monkeypatch.setattr(survey, "labelled_neck", lambda _, one, other, __: (one[0], other[0]) == (0, 2) and "measured")
     assert survey.Tests(cells_from(np.ones((4, 1))), runs(2, 2), map).neck(((0,), (1,))) == neck
+
+
+@pytest.mark.parametrize(("room", "each"), [(60, 20), (30, 12)])
+def test_the_layout_shares_its_cells_among_the_clusters_but_gives_each_twelve(monkeypatch, room, each):
+    monkeypatch.setattr("techrep.borders.layout.CELLS", room)
+    layout = lay_out(cells_from(counts_of_types([40, 30, 5])), runs(40, 30, 5))
+    assert [len(points) for points in layout.points] == [each, each, 5]
+    np.testing.assert_array_equal(layout.centres[1], np.median(layout.points[1], axis=0))
+
+
+def test_a_survey_merges_the_halves_of_a_type_and_its_stray_and_sets_a_foreign_one_apart():
+    cells, types = cells_from(counts_of_types([43, 30, 4], fold=12)), np.repeat([0, 1, 0], [43, 30, 4])
+    populations = Populations(types, [(0,), (1,)], {(): lambda *_: GAP})
+    found = survey.survey_labels(cells, populations, runs(20, 20, 3, 30, 4))
+    assert (found.judged, found.merged[1], found.mixed, list(found.strays)) == ([0, 1, 3], (0, 1), {}, [2])
+    assert found.borders[0, 1].verdict == found.borders[found.strays[2], 2].verdict == "noise"
+    assert {decision.verdict for link, decision in found.borders.items() if 3 in link} == {"gap"}
+    assert found.held == [[0], [0], [0], [1], [2]]

@@ -183,3 +183,11 @@ def test_a_border_has_its_five_best_genes_on_each_side_and_the_set_that_leads_th
     found = border_genes(cells, *runs(60, 60), sets)
     assert ([side.tolist() for side in found.higher], found.gene_set) == ([[0, 1, 2, 3, 4], [8, 7]], "leading")
     assert border_genes(cells, *runs(60, 60)[::-1], {}).higher[1].tolist() == [0, 1, 2, 3, 4]
+
+
+def test_the_z_of_a_rare_gene_is_the_root_of_the_poissons_deviance():
+    counts = np.column_stack([np.isin(range(40), [0, 1, 30]), np.zeros(40), np.full(40, 9)])
+    counts[:, 2] -= counts[:, 0]
+    sums = sums_of(counts)
+    deviance = stats.power_divergence([2, 1], [0.3, 2.7], lambda_="log-likelihood").statistic
+    np.testing.assert_allclose(compare_groups(sums(slice(4)), sums(slice(4, 40))).z[:2], [np.sqrt(deviance), 0])

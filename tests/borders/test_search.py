@@ -22,7 +22,7 @@ def test_the_groups_that_share_most_of_their_edges_are_joined_first_until_gaps_p
     graph, weights = graph + graph.T + np.diag(rng.uniform(100, 900, 12)), rng.random(12)
 
     def between(one, other):
-        return SimpleNamespace(is_gap=weights[one].sum() + weights[other].sum() > 2)
+        return SimpleNamespace(is_gap=weights[list({*np.r_[one, other] % 12})].sum() > 2)
 
     def shared(pair):
         return graph[np.ix_(*pair)].sum(), [graph[side].sum() for side in pair]
@@ -35,7 +35,10 @@ def test_the_groups_that_share_most_of_their_edges_are_joined_first_until_gaps_p
     ]:
         one, other = max(open_pairs, key=lambda pair: shared(pair)[0] ** 2 / np.prod(shared(pair)[1]))
         groups = [group for group in groups if group not in (one, other)] + [sorted(one + other)]
-    found = search._join(SimpleNamespace(points=np.eye(12), between=between), csr_array(graph), np.arange(12))
+    # Each piece has eight cells, the fewest that can show a neck.
+    pieces = np.arange(96) % 12
+    necks = SimpleNamespace(points=np.eye(12)[pieces], between=between)
+    found = search._join(necks, csr_array(graph[pieces][:, pieces]), pieces)[:12]
     assert sorted(np.flatnonzero(found == group).tolist() for group in range(found.max() + 1)) == sorted(groups)
 
 

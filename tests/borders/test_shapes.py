@@ -243,3 +243,13 @@ def test_the_labelled_neck_has_the_axis_in_the_place_of_the_components_share_of_
     expected = np.column_stack([points - known @ np.linalg.lstsq(known, points)[0], places])
     np.testing.assert_allclose(cdist(found.points, found.points), cdist(expected, expected), atol=1e-3)
     assert found.n_first == 20
+
+
+def test_batches_that_the_sides_hardly_share_take_no_part_in_a_borders_figures():
+    counts, batches, sides = counts_of_types([30, 30], fold=2), np.repeat([0, 1, 2], [16, 15, 29]), runs(30, 30)
+    found = []
+    for cells in (cells_from(counts, batches), cells_from(counts)):
+        shape = border.measure_shape(cells, *sides)
+        figures = measure.measure_border(survey.Tests(cells, sides, map), (0, 1), np.ones((60, 2)), {})
+        found.append([*shape.separation, *border.labelled_neck(cells, *sides, shape), *figures.shown_places])
+    np.testing.assert_allclose(*found)

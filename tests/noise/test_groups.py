@@ -169,3 +169,26 @@ def test_k_means_starts_with_three_groups_a_component_unless_the_cells_are_too_f
     monkeypatch.setattr(mixture, "_k_means", lambda points, _, k, __: asked.append(k) or np.zeros(len(points), int))
     groups_of(np.random.default_rng(0).normal(size=(n, rank)), 0.8)
     assert asked == [k]
+
+
+@pytest.mark.parametrize(("loadings", "is_split"), [([0, 0.04], True), ([0, 0.025], False), ([1, 0], False)])
+def test_a_group_is_cut_across_its_longest_axis_if_that_changes_its_counts(loadings, is_split):
+    seen = np.column_stack([np.tile([-1.2, 1.2, 1.2, -1.2], 10), even(40, 5)])
+    labels = np.zeros(40, int)
+    mixture._split_groups(labels, structure_of(seen, loading=loadings), np.eye(2)[None], 1)
+    assert np.flatnonzero(np.diff(labels)).tolist() == [19] * is_split
+
+
+def test_the_mixture_is_refined_by_four_rounds_of_em(monkeypatch):
+    seen, labels = np.random.default_rng(0).normal(np.repeat([0, 3.0], [40, 20]))[:, None], np.arange(60) // 30
+    monkeypatch.setattr(mixture, "_k_means", lambda *_: labels.copy())
+    monkeypatch.setattr(mixture, "_split_groups", lambda *_: False)
+    chances = np.eye(2)[labels]
+    for _ in range(4):
+        sizes = chances.sum(axis=0)
+        means = (chances * seen).sum(axis=0) / sizes
+        variances = np.maximum((chances * (seen - means) ** 2).sum(axis=0) / (sizes - 1), 1)
+        chances = special.softmax(np.log(sizes) + stats.norm.logpdf(seen, means, np.sqrt(variances)), axis=1)
+    found = groups_of(seen, 0.8)
+    np.testing.assert_allclose(found.centres[:, 0], means, atol=1e-4)
+    np.testing.assert_allclose(found.membership().toarray(), chances, atol=1e-4)

@@ -45,7 +45,11 @@ def test_the_technical_fit_has_the_least_weighted_error_also_with_each_spike_in_
 
 
 def test_spike_ins_that_vary_less_than_sampling_give_the_noise_of_sampling():
-    assert technical.fit_technical(np.tile([[9.0, 20, 41], [11, 21, 39]], (5, 1))).noise == TechnicalNoise(1, 0)
+    assert (
+        technical.fit_technical(np.tile([[9.0, 20, 41], [11, 21, 39]], (5, 1))).noise
+        == TechnicalNoise(1, 0)
+        == TechnicalNoise()
+    )
 
 
 def test_the_held_out_error_is_given_for_strong_and_weak_spike_ins_apart():
@@ -217,3 +221,11 @@ def test_umis_are_joined_only_where_few_lie_one_mismatch_apart():
         assert found.misread_rate == pytest.approx(10 / 43 * is_roomy, rel=0.02)
     seen = np.array([131, 134])
     assert count_molecules(seen, seen, 4).saturated.tolist() == [False, True]
+
+
+@pytest.mark.parametrize("n_stronger", [1, 2])
+def test_groups_are_sought_in_the_first_two_components_of_the_spike_ins(n_stronger):
+    rng, pairs = np.random.default_rng(0), np.resize([1, -1], 12)
+    factors = [(rng.normal(size=300), 12), (rng.normal(size=300), 8)][:n_stronger] + [(np.resize([1, -1], 300), 4)]
+    spikes = 1_000 + np.hstack([100 * np.outer(scores, pairs[:width]) for scores, width in factors])
+    assert (checks.spike_groups(rng.poisson(spikes)) is not None) == (n_stronger == 1)
