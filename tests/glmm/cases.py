@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 import techrep
+from techrep.glmm.design import Comparison, build_design
+from techrep.glmm.formula import parse_formula
 
 HERE = Path(__file__).parent
 N_REFERENCE = 300
@@ -55,6 +57,12 @@ def generated(seed=0, n=400, per_group=4, *, log_mean=2.5, dispersion=0.06, effe
     reads = rng.negative_binomial(size, size / (size + mean))
     ids = pd.Index([f"chr1:{1000 * at + 101}-{1000 * at + 700}" for at in range(n)], name="circ_id")
     return samples, {tool: pd.DataFrame(rng.binomial(reads, rng.beta(5, 3, (n, 1))), ids, names) for tool in tools}
+
+
+def design_from(formula="~ group", differences=(("group", "b", "a"),), **columns):
+    """The design of a table with these columns, of which the text ones can be given as one letter a sample."""
+    table = pd.DataFrame({name: list(values) for name, values in columns.items()})
+    return build_design(table, parse_formula(formula), [Comparison((difference,)) for difference in differences])
 
 
 def write_inputs(folder, samples, counts):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from techrep import InputError
-from techrep.glmm.design import null_basis
+from techrep.glmm.design import Comparison, is_estimable, null_basis
 from techrep.glmm.formula import parse_formula
 from techrep.glmm.permutations import permuted_designs
 from techrep.steps.circrna.experiment import load_experiment
@@ -200,3 +200,81 @@ def test_a_nested_intercept_is_one_for_each_level_and_one_for_each_combination()
 def test_any_difference_spans_the_levels(contrast, differences, groups):
     (only,) = load("~ condition * batch", contrast).design.contrasts
     assert (np.linalg.matrix_rank(only.weights), len(only.groups), only.is_signed) == (differences, groups, False)
+
+
+@pytest.mark.parametrize(
+    ("longest", "beyond"),
+    [("a" * 1_000, "a"), ("+".join("a" * 24), "+a"), ("a*b:c*d:e:f:g:h:i", ":j")],
+    ids=["characters", "names", "products"],
+)
+def test_a_formula_may_reach_each_limit(longest, beyond):
+    assert parse_formula(longest).terms
+    with pytest.raises(InputError, match="limit"):
+        parse_formula(longest + beyond)
+
+
+def test_a_design_may_have_2000_columns():
+    table = pd.DataFrame({"a": np.arange(50) % 40, "b": np.arange(50)}).astype(str).assign(x=np.arange(50.0))
+    assert is_estimable(table, parse_formula("~ a:b"), Comparison((("a", "0", "1"),))) is False
+    with pytest.raises(InputError, match="2,001 columns"):
+        is_estimable(table, parse_formula("~ a:b + x"), Comparison((("x",),)))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("~ log(a)", r"use 'log\(\)'"), ("~ a^2", r"use '\^'"), ("~ (a)(b)", "valid")]
+)
+def test_what_a_formula_cannot_hold_is_named(text, message):
+    with pytest.raises(InputError, match=message):
+        parse_formula(text)
+
+
+def test_a_formula_declares_factors_and_numbers():
+    assert parse_formula("~ C(a) + factor(b) + numeric(c) + d").declared == {
+        "a": "factor",
+        "b": "factor",
+        "c": "numeric",
+    }
+
+
+def test_differences_are_on_the_scale_of_two_equal_groups():
+    """A slope on 0 and 1, and any difference between two levels, are the same comparison."""
+    table = TABLE.assign(dose=2.5 + 7 * KO)
+    found = [
+        load(*given, table).design
+        for given in (("~ condition", "condition,KO,WT"), ("~ condition", "condition"), ("~ numeric(dose)", "dose"))
+    ]
+    for design in found:
+        assert abs(design.contrasts[0].differences[0] @ np.linalg.lstsq(design.matrix, KO)[0]) == pytest.approx(1)
+        np.testing.assert_allclose(design.matrix.T @ design.matrix / 12, np.eye(2), atol=1e-12)
+
+
+def test_other_factors_count_their_levels_equally_and_other_numbers_stand_at_their_mean():
+    design = load("~ condition * batch + condition * `age (days)`").design
+    truth = KO * (TABLE["batch"] ** 2 + 0.1 * AGE)
+    assert design.weights[0] @ np.linalg.lstsq(design.matrix, truth)[0] == pytest.approx(14 / 3 + 0.1 * AGE.mean())
+
+
+def test_the_blocks_are_the_largest_factor_that_no_contrast_depends_on():
+    assert load("~ tissue + pair + condition").design.blocks.tolist() == TABLE["pair"].tolist()
+    assert load("~ tissue + pair + condition + (1|mouse)").design.between_df("mouse") == 2
+    assert load("~ condition + `age (days)`").design.blocks is None
+
+
+def test_samples_that_are_not_compared_do_not_move_the_estimate():
+    table = TABLE.assign(condition=[*["KO", "WT"] * 3, "KO", "KO", *["HET"] * 4])
+    design = load("~ batch + `age (days)` + condition", table=table).design
+    assert design.members.tolist() == [[True] * 8 + [False] * 4]
+    np.testing.assert_allclose(design.matrix[8:] @ design.weights[0], 0, atol=1e-9)
+
+
+def test_a_combination_with_no_samples_is_named():
+    table = TABLE.assign(tissue=["heart", "liver", *["liver"] * 10])
+    with pytest.raises(InputError, match="no sample has condition 'WT' and tissue 'heart'"):
+        load("~ condition + tissue", "condition,KO,WT,tissue=heart", table)
+
+
+def test_only_the_compared_labels_are_shuffled_and_no_more_often_than_asked():
+    experiment = load("~ batch + `age (days)`", "batch,1,2")
+    given = experiment.variables, experiment.formula, experiment.comparisons[0]
+    designs = list(permuted_designs(*given, 5, np.random.default_rng(0)))
+    assert [design.members[0].tolist() for design in designs] == [(TABLE["batch"] < 3).tolist()] * 5
