@@ -2,7 +2,9 @@
 
 import gzip
 import shutil
+import sys
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +15,7 @@ import pandas as pd
 import techrep
 from benchmarks.circrna.experiments import simulate
 from benchmarks.clusters.common import atlas
-from benchmarks.measuring import TECHREP, fastest, measure, pipeline, show
+from benchmarks.measuring import PROJECT, TECHREP, fastest, measure, pipeline, show
 from techrep.io.cells.counts import write_counts
 from techrep.steps.umis import UMI_FILES
 
@@ -94,7 +96,6 @@ def circrna_jobs(folder: Path, n_circrnas: int) -> Iterator[tuple[str, Job]]:
     counts = {tool: folder / f"{tool}.tsv" for tool in experiment.counts}
     for tool, table in experiment.counts.items():
         table.to_csv(counts[tool], sep="\t")
-    pd.DataFrame({"tool": list(counts), "path": counts.values()}).to_csv(tools := folder / "tools.csv", index=False)
 
     ids = pd.Index([f"chr1:{1000 * at + 1}-{1000 * at + 500}" for at in range(n_circrnas)], name="circ_id")
     levels = rng.lognormal(4, 1, (n_circrnas, 1)) * rng.gamma(20, 1 / 20, (n_circrnas, len(samples)))
@@ -105,10 +106,15 @@ def circrna_jobs(folder: Path, n_circrnas: int) -> Iterator[tuple[str, Job]]:
     places = ids.str.replace(":", "\t.\texon\t").str.replace("-", "\t")
     exons = places + '\t.\t+\t.\tgene_id "' + genes + '";\n'
     (folder / "genes.gtf").write_text("".join(exons))
+    bases = rng.choice(np.frombuffer(b"ACGT", np.uint8), 1000 * n_circrnas)
+    (folder / "genome.fa").write_bytes(b">chr1\n" + bases.tobytes() + b"\n")
 
     def analysis(design: str = "~ group", contrast: str = "group,B,A", **options) -> Job:
         given = ["--design", design, "--contrast", contrast]
         parameters = {"circrna_gtf" if name == "gtf" else name: value for name, value in options.items()}
+        # The pipeline takes the genome of counts from their sheet.
+        rows = {"tool": list(counts), "path": counts.values(), "fasta": parameters.pop("fasta", None)}
+        pd.DataFrame(rows).to_csv(tools := folder / "tools.csv", index=False)
         matrices = [f"{tool}={path}" for tool, path in counts.items()]
         return Job(
             lambda out: techrep.glmm_de(sheet, counts, design=design, contrasts=contrast, outdir=out, **options),
@@ -122,6 +128,28 @@ def circrna_jobs(folder: Path, n_circrnas: int) -> Iterator[tuple[str, Job]]:
     yield "Nested random intercepts", analysis("~ group + (1|litter/mouse)")
     yield "The ratio to linear reads", analysis(linear=folder / "linear.tsv")
     yield "The ratio to host genes, with a GTF", analysis(host_counts=folder / "genes.tsv", gtf=folder / "genes.gtf")
+    yield "Junction sequences, from a genome", analysis(fasta=folder / "genome.fa", gtf=folder / "genes.gtf")
+
+
+def from_reads(folder: Path) -> None:
+    """Only the pipeline starts from reads. This needs both images, and Podman."""
+    sys.path.append(str(PROJECT / "tests"))
+    write_study, rows = import_module("pipeline.generated_circrnas").write_study, []
+    for depth in (1, 10):
+        (own := folder / str(depth)).mkdir()
+        pd.DataFrame(write_study(np.random.default_rng(0), own, depth)).to_csv(own / "reads.csv", index=False)
+        files = {
+            "circrna_input": "reads.csv",
+            "circrna_samples": "samples.tsv",
+            "fasta": "genome.fa",
+            "gtf": "genes.gtf",
+        }
+        options = flags(files | {"contrast": "condition,KO,WT"}, with_underscores=True)
+        whole, tasks = pipeline(own, "-profile", "podman", *options)
+        rows.append(
+            {"depth": depth, "the whole job, s": whole.seconds, "techrep's own tasks, s": tasks["seconds"].sum()}
+        )
+    show("circRNAs from the FASTQ files of six libraries", rows)
 
 
 def features(folder: Path) -> None:

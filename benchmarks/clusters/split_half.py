@@ -13,7 +13,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from anndata import AnnData
+from scipy.sparse import csr_array, csr_matrix
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 from benchmarks.clusters.alternatives import SUBSAMPLE, split_counts
@@ -30,8 +31,10 @@ from benchmarks.clusters.halves import (
     whole,
 )
 from benchmarks.measuring import named_parts, show
+from techrep.steps.clusters.verdicts.judge import Judge
 
-SPLITS = range(10)
+# Splits 0 to 9 were in view while the model was designed.
+SPLITS = range(10, 20)
 MARKERS = 20
 LEAST_TYPE_CELLS = 30
 NOT_TYPES = ("NA", "nan", "Doublet", "Negative")
@@ -148,6 +151,16 @@ def against_truth(firsts: list[np.ndarray], seconds: list[np.ndarray], labels: n
     return np.mean(agreements), pd.Series(areas).mean()
 
 
+def with_keep_chance(first_half: csr_array, firsts: list, seconds: list, labels: np.ndarray) -> float:
+    """The area under the curve for the product of a cell's two columns, `stability` and `keep_chance`."""
+    adata = AnnData(csr_matrix(first_half))
+    judge, areas = Judge(adata, threads=1), []
+    for first in firsts:
+        kept = judge(pd.Series(first.astype(str), adata.obs_names)).cell_scores["keep_chance"].to_numpy()
+        areas += [finds_moved(first, second, stability(first, labels) * kept) for second in seconds]
+    return pd.Series(areas).mean()
+
+
 def with_leiden() -> None:
     agreements, areas = {}, {}
     for name in LABELLED_UMI_SETS:
@@ -162,8 +175,10 @@ def with_leiden() -> None:
             for method in METHODS:
                 labels = perturbed_labels(name, split, method, leiden, LEIDEN_REPLICATES)
                 predicted[-1][method], found[-1][method] = against_truth(firsts, seconds, labels)
+                if method == "calibrated":
+                    found[-1]["times keep_chance"] = with_keep_chance(halves(name, split)[0], firsts, seconds, labels)
         table = pd.DataFrame(found)
-        lead = table["calibrated"] - table[table.mean().drop("calibrated").idxmax()]
+        lead = table["calibrated"] - table[table[list(METHODS[1:])].mean().idxmax()]
         agreements[name] = with_error(predicted)
         areas[name] = table.mean().to_dict() | {"lead over the best other": f"{lead.mean():+.3f} ± {lead.sem():.3f}"}
     show("techrep's Leiden: adjusted Rand index between two measurements", agreements)

@@ -66,12 +66,12 @@ def write_pairs(pieces, strand, stem):
     }
 
 
-def write_study(rng, folder):
+def write_study(rng, folder, depth=1):
     """Three libraries against three, the first in two lanes. Return the rows of the sheet."""
     genes = write_genome(rng, folder)
     changes = np.array([CHANGES.get(gene, (1, 1)) for gene in range(GENES)]).T
     # The circRNAs that fall start high, so that both directions have the reads to be found.
-    levels = np.array([[50], [30]]) * rng.lognormal(0, 0.2, changes.shape) / np.sqrt(changes)
+    levels = depth * np.array([[50], [30]]) * rng.lognormal(0, 0.2, changes.shape) / np.sqrt(changes)
     rows = []
     for sample, strand in STRANDS.items():
         expected = levels * (changes if sample.startswith("ko") else 1) * rng.uniform(0.8, 1.2)

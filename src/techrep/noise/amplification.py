@@ -21,8 +21,8 @@ LEAST_READS_PER_MOLECULE = 1.1
 FEW_MOLECULES = (0.1, 0.8)
 # At least this many genes give the estimate, in pools of this many. Both were set by judgement.
 LEAST_GENES, POOLED_GENES = 50, 5
-# A cell's amplification is found in this many steps.
-_NEWTON_STEPS = 5
+# A cell's amplification is found in at most this many steps. After one this short, the error is about its square.
+_NEWTON_STEPS, _LAST_STEP = 5, 0.05
 
 
 def noise_of_reads(counts: Matrix) -> TechnicalNoise:
@@ -55,4 +55,6 @@ def reads_per_molecule(means: np.ndarray, excess: np.ndarray, detected: int, sta
             slope += missed * means[gene] / (reads + beyond)
         step = np.log(max(float(expected), 1e-3) / max(detected, 1)) * expected / max(float(slope), 1e-3)
         reads = np.float32(max(reads * np.exp(min(max(step, -1.0), 1.0)), LEAST_READS_PER_MOLECULE))
+        if abs(step) < _LAST_STEP:
+            break
     return float(reads)

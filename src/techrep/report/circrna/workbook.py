@@ -81,8 +81,7 @@ def _add_sheet(book: xlsxwriter.Workbook, name: str, table: pd.DataFrame) -> Non
         sheet.set_column(at, at, min(width, 110), style)
         sheet.write_string(0, at, str(heading), bold)
         write = sheet.write_string if is_text else sheet.write_number
-        for row, value in enumerate(column.tolist(), 1):
-            if pd.notna(value):
-                write(row, at, value, style)
+        for row, value in column.set_axis(range(1, len(table) + 1)).dropna().items():
+            write(row, at, value, style)
     sheet.freeze_panes(1, 1)
     sheet.autofilter(0, 0, len(table), table.shape[1] - 1)
