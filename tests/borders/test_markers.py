@@ -191,3 +191,18 @@ def test_the_z_of_a_rare_gene_is_the_root_of_the_poissons_deviance():
     sums = sums_of(counts)
     deviance = stats.power_divergence([2, 1], [0.3, 2.7], lambda_="log-likelihood").statistic
     np.testing.assert_allclose(compare_groups(sums(slice(4)), sums(slice(4, 40))).z[:2], [np.sqrt(deviance), 0])
+
+
+def test_a_borders_gene_must_hold_in_both_of_two_batches():
+    levels, batches = np.full((120, 100), 5.0), np.arange(120) % 2
+    levels[:60, :4] *= 4
+    levels[:60:2, 5] *= 9
+    cells = replace(cells_from(np.random.default_rng(0).poisson(levels), batches), depth=np.full(120, 500.0))
+    assert sorted(border_genes(cells, *runs(60, 60), {}).higher[0]) == [0, 1, 2, 3]
+    assert sorted(border_genes(replace(cells, batches=0 * batches), *runs(60, 60), {}).higher[0]) == [0, 1, 2, 3, 5]
+
+
+@pytest.mark.parametrize("sizes", [(10, 50), (50, 10)])
+def test_z_has_the_sign_of_the_fold_change_in_groups_of_any_size(sizes):
+    found = compared(counts_of_types(sizes, genes=30, depth=30_000), np.arange(60) < sizes[0])
+    np.testing.assert_array_equal(np.sign(found.z), np.sign(found.log2_fold_change))

@@ -165,3 +165,18 @@ def test_the_batches_offsets_are_those_of_a_regression_on_batch_and_side():
     offsets = np.linalg.lstsq(np.column_stack([np.eye(3)[batches], second]), places)[0]
     np.testing.assert_allclose(axis.without_batches(places, second, batches), places - offsets[batches], atol=1e-9)
     assert np.isfinite(axis.without_batches(places, batches > 0, batches)).all()
+
+
+def test_genes_that_are_not_variable_count_towards_the_depth_of_a_place_alone():
+    counts = counts_of_types([20, 20, 1], genes=30)
+    counts[:, 4], counts[-1, 4] = 0, 50
+    cells = cells_from(counts)
+    fitted = axis.fit_axis(sample_pair(cells, *runs(20, 20), within_batches=False, most=20))
+    levels = fitted.variation.levels(np.delete(counts[-1], 4), cells.depth[-1])
+    assert fitted.places(cells, np.array([40])).place[0] == pytest.approx(levels @ fitted.weights, abs=1e-4)
+
+
+def test_in_a_pair_a_gene_must_be_seen_in_one_cell_of_fifty():
+    counts = np.triu(np.full((250, 8), 4))
+    counts[:, -1] = 9
+    assert pair_from(counts, 125).variation.genes.tolist() == [4, 5, 6, 7]

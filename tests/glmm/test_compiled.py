@@ -17,6 +17,13 @@ def gamma(count, alpha):
     return gamma_term(count, alpha)
 
 
+@pytest.mark.parametrize("alpha", [0.5, 3.0, 30.0])
+def test_stirlings_series_is_exact_where_it_starts(alpha):
+    below = np.arange(40)
+    expected = np.log1p(alpha * below).sum(), (below / (1 + alpha * below)).sum()
+    assert gamma(40.0, alpha) == pytest.approx(expected, rel=0, abs=5e-12)
+
+
 def test_the_elementary_functions():
     x = np.geomspace(1e-20, 699, 2000)
     found = np.array([elementary(value) for value in x]).T

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from techrep import InputError
 from techrep.glmm.design import Comparison, is_estimable, null_basis
 from techrep.glmm.formula import parse_formula
+from techrep.glmm.nesting import between_subjects
 from techrep.glmm.permutations import permuted_designs
 from techrep.steps.circrna.experiment import load_experiment
 
@@ -278,3 +279,25 @@ def test_only_the_compared_labels_are_shuffled_and_no_more_often_than_asked():
     given = experiment.variables, experiment.formula, experiment.comparisons[0]
     designs = list(permuted_designs(*given, 5, np.random.default_rng(0)))
     assert [design.members[0].tolist() for design in designs] == [(TABLE["batch"] < 3).tolist()] * 5
+
+
+@pytest.mark.parametrize(
+    ("design", "difference", "random"),
+    [
+        ("~ two + dose", ("dose",), []),
+        ("~ three + dose3", ("dose3",), ["three"]),
+        ("~ each + condition", ("condition", "KO", "WT"), []),
+        ("~ cage + condition", ("condition", "KO", "WT"), []),
+        ("~ weight + condition", ("condition", "KO", "WT"), []),
+    ],
+)
+def test_only_a_factor_with_replicates_and_more_levels_than_groups_becomes_random(design, difference, random):
+    number = np.arange(12)
+    table = TABLE.assign(dose=number % 2 * 1.0, dose3=number % 3 * 1.0, weight=number % 4 * 1.0)
+    table = table.assign(two=(number % 2).astype(str), three=(number % 3).astype(str), each=number.astype(str))
+    assert list(between_subjects(table, parse_formula(design), [Comparison((difference,))]).random) == random
+
+
+def test_a_contrast_that_names_a_factor_keeps_it_fixed():
+    comparisons = [Comparison((("condition", "KO", "WT"),)), Comparison((("mouse", "1", "3"),))]
+    assert not between_subjects(TABLE.astype(str), parse_formula("~ mouse + condition"), comparisons).random

@@ -164,3 +164,39 @@ def test_one_set_of_size_factors_centres_every_contrast():
     first = Baseline(Centre(np.repeat([0, 0.6, 9], 2), 0), 0, None)
     second = replace(first, centre=Centre(np.repeat([1, 9, 0.1], 2), 0))
     np.testing.assert_allclose(np.log(baseline.size_factors([first, second], design)), np.repeat([0.1, 0.7, -0.8], 2))
+
+
+@pytest.mark.parametrize("unit", [1, 0.01])
+def test_a_few_estimates_are_shrunk_under_a_wide_prior_on_their_own_scale(unit):
+    """The prior's deviations rise from a twentieth of the scale by factors of 2**0.75, and then in three steps to 8."""
+    estimates, se = unit * np.array([0.1, -0.8, 2.5, 30]), unit * np.array([0.2, 0.3, 0.5, 4])
+    sds = np.r_[1e-4, np.geomspace(0.05, 0.05 * 2**6.75, 10)] * min(1, 4 * unit)
+    sds = np.r_[sds, np.geomspace(8, sds[-1], 3, endpoint=False)]
+    density = stats.norm.pdf(estimates[:, None], 0, np.hypot(sds, se[:, None]))
+    posterior = density * inference.mixture_weights(density, 1, 5_000)
+    means = estimates[:, None] / (1 + (se[:, None] / sds) ** 2)
+    np.testing.assert_allclose(inference.shrink(estimates, se), np.average(means, 1, posterior), rtol=1e-4)
+
+
+@pytest.mark.parametrize("by_totals", [-5.0, 5.0])
+def test_the_baseline_follows_precise_totals_far_from_any_peak(by_totals):
+    peaks = Peaks(np.zeros(1), np.ones(1), 1e-3, False)
+    assert baseline.weigh_peaks(peaks, by_totals, 0.02, 100, 0.05) == pytest.approx((by_totals, 0.02**2), rel=0.05)
+
+
+@pytest.mark.parametrize(("far", "peak"), [(3.9, 3.9), (4.1, 0.5)])
+def test_changes_beyond_fiftyfold_are_never_the_baseline(far, peak):
+    assert find_peaks(np.repeat([0.5, far], [40, 60]), np.full(100, 0.01)).places[0] == pytest.approx(peak, abs=0.01)
+
+
+def test_among_poorly_counted_circrnas_the_best_quarter_gives_the_peak():
+    estimates = np.repeat([-1.0, 2], [26, 74])
+    assert find_peaks(estimates, np.linspace(0.7, 0.9, 100)).places.tolist() == pytest.approx([-1])
+    assert find_peaks(estimates, np.linspace(0.3, 0.59, 100)).places[0] > 1.5
+
+
+def test_the_size_factors_of_contrasts_on_unlike_scales_centre_both():
+    design = design_from(differences=[("group", "b", "a"), ("group", "c", "b")], group="abbbbbbccccccc")
+    offset = np.repeat([0.5, -0.1, 0.3], [1, 6, 7])
+    found = np.log(baseline.size_factors([Baseline(Centre(offset, 0), 0, None)] * 2, design))
+    np.testing.assert_allclose(found, offset - offset.mean())

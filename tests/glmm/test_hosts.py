@@ -110,3 +110,16 @@ def test_usage_is_the_change_against_the_genes_other_circrnas_if_those_have_six_
     np.testing.assert_allclose(found.estimate[:6, 0], np.log([1 / 4, 4 * 42 / 48, *[np.nan] * 4]), atol=0.01)
     assert (np.isnan(found.p_value) == np.isnan(found.estimate)).all()
     assert np.isnan(usage.usage_tests(data, np.arange(8), tested, DESIGN, 1, 0.0).p_value).all()
+
+
+def test_the_linear_sizes_are_centred_by_each_hosts_change_with_its_moderated_variance(monkeypatch):
+    given, find_baseline = [], ratio.find_baseline
+    monkeypatch.setattr(ratio, "find_baseline", lambda *each: given.append(each) or find_baseline(*each))
+    linear = linear_reads(21)
+    sizes = ratio.linear_sizes(linear, DESIGN)[0]
+    levels = np.log((linear + 0.5) / sizes).reshape(-1, 2, 4)
+    estimates, variances, *_, shared_odds = given[0]
+    np.testing.assert_allclose(np.diff(estimates[:, 0]), np.diff(np.diff(levels.mean(axis=2))[:, 0]), atol=1e-9)
+    within = levels.var(axis=2, ddof=1).mean(axis=1)
+    np.testing.assert_allclose(variances, (within + np.median(within)) / 2 * (1 / 4 + 1 / 4))
+    assert shared_odds == 0

@@ -1,6 +1,7 @@
 """The parts of the default test and of the published one, against closed forms."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -195,10 +196,10 @@ def test_the_inverse_hessian_is_exact_at_a_minimum_and_positive_at_a_saddle():
 
 
 def test_the_published_models_interval_excludes_zero_where_its_statistic_does():
-    estimate, statistic = np.array([2.0, -2, 0.5, -3]), np.array([16, 3.8415, 0.2, 0.5])
+    estimate, statistic = np.array([2.0, -2, 0.5, -0.9]), np.array([16, 3.8415, 0.2, 0.5])
     low, high = paper._interval(estimate, np.full(4, 0.8), statistic)
     np.testing.assert_allclose(
-        np.array([estimate - low, high - estimate]) / 1.96, [[0.5, 0.8, 0.8, 0.8], [0.8, 2 / 1.96, 0.8, 3]], rtol=1e-4
+        np.array([estimate - low, high - estimate]) / 1.96, [[0.5, 0.8, 0.8, 0.8], [0.8, 2 / 1.96, 0.8, 0.9]], rtol=1e-4
     )
 
 
@@ -224,3 +225,108 @@ def test_the_published_test_is_that_of_its_fits(wald, missing_is_zero):
     )
     assert np.argwhere(np.isnan(found.tool_effects + found.tool_effect_se)).tolist() == [[1, 0]] * (not missing_is_zero)
     assert not found.boundary[:2].any()
+
+
+def test_a_fits_covariance_is_the_inverse_hessian_and_its_effects_are_the_modes_with_their_errors():
+    rng, tool, rows = np.random.default_rng(0), np.arange(24) % 3, np.arange(1)
+    counts, matrix = (
+        rng.poisson(np.array([5, 12, 40])[tool] * rng.gamma(4, 0.25, (1, 24))) * 1.0,
+        DESIGN.matrix.repeat(3, axis=0),
+    )
+    fit = fitter.fit_mixed_models(counts, np.zeros(24), matrix, [tool], effects_of=0)
+    laplace, point = Laplace.of(counts, np.zeros(24), matrix, [tool]), np.c_[fit.coefficients, np.sqrt(fit.variances)]
+
+    def at(step):
+        _, gradient, variance = laplace.evaluate(point + step, rows)
+        return np.r_[gradient[0], laplace.effects[0], variance[0]]
+
+    slopes = np.array([at(step) - at(-step) for step in 1e-5 * np.eye(4)]) / 2e-5
+    covariance, moves, best = np.linalg.inv(slopes[:, :4]), slopes[:, 4:7], at(0)
+    assert np.abs(best[:4]).max() < 1e-3
+    np.testing.assert_allclose(fit.covariance[0], covariance[:2, :2], rtol=1e-3, atol=1e-5)
+    np.testing.assert_allclose(fit.effects[0], best[4:7], atol=1e-7)
+    np.testing.assert_allclose(fit.effect_variance[0], best[7:] + np.diag(moves.T @ covariance @ moves), rtol=1e-3)
+
+
+@pytest.mark.parametrize(("distance", "converged"), [(1e-4, True), (0.03, False), (1, False)])
+def test_a_search_that_stalls_has_converged_only_if_little_is_left_to_gain(monkeypatch, distance, converged):
+    monkeypatch.setattr(fitter, "_descend", lambda *_: None)
+    bowl = SimpleNamespace(evaluate=lambda point, _: (0.5 + (point**2).sum(axis=1), 2 * point, None))
+    assert fitter._minimise(bowl, np.array([[distance, 0.0]])).converged.tolist() == [converged]
+
+
+def test_the_search_finds_the_floor_of_a_curved_valley_in_about_as_few_steps_as_scipy():
+    calls, start = [], np.array([[-1.2, 1.0]])
+
+    def evaluate(point, _):
+        calls.append(point)
+        return optimize.rosen(point.T), optimize.rosen_der(point[0])[None], None
+
+    found = fitter._minimise(SimpleNamespace(evaluate=evaluate, design=np.zeros((1, 2))), start)
+    np.testing.assert_allclose(found.point, 1, atol=1e-3)
+    assert found.converged.all()
+    assert len(calls) < 2 * optimize.minimize(optimize.rosen, start[0], jac=optimize.rosen_der).nfev
+
+
+@pytest.mark.parametrize(
+    ("n_seen", "dispersion", "converged", "restarts"),
+    [
+        (11, 0.4, True, False),
+        (9, 0.4, True, True),
+        (23, 0.6, True, True),
+        (24, 0.6, True, False),
+        (24, 0.1, False, True),
+    ],
+)
+def test_sparse_counts_and_failed_fits_start_again_with_each_variance_large(
+    monkeypatch, n_seen, dispersion, converged, restarts
+):
+    starts = []
+
+    def minimise(_, start):
+        starts.append(start.tolist())
+        n, is_first = len(start), len(starts) == 1
+        loss = np.array([5.0] if is_first else [4.0, 4.5][:n])
+        return fitter._Search(start.copy(), loss, 0 * start, np.zeros((n, 3, 3)), np.full(n, converged or not is_first))
+
+    monkeypatch.setattr(fitter, "_minimise", minimise)
+    counts, start = (np.arange(24) < n_seen)[None] * 1.0, np.array([[0.3, np.sqrt(dispersion), 1]])
+    fit = fitter.fit_mixed_models(counts, np.zeros(24), np.ones((24, 1)), [np.arange(24) % 3], start=start)
+    assert starts[1] == [[0.3, 2, 0.1], [0.3, 0.1, 2]] * restarts
+    assert (fit.log_likelihood[0], fit.converged[0]) == (-4 if restarts else -5, True)
+
+
+@pytest.mark.parametrize("start", [1e-3, 0.3, 50])
+@pytest.mark.parametrize("side", [-1, 1])
+def test_the_limit_of_a_profile_is_found_from_any_start_and_its_slope_is_its_derivative(start, side):
+    regression, reads, variance = (
+        Regression.of(DESIGN),
+        np.array([[0.1, 0, 1, 0, 9, 4, 7, 12]]),
+        np.full((1, 1, 1), 0.1),
+    )
+    full, reduced = regression.fit(reads, 0 * reads, variance), regression.without(DESIGN.weights)
+    profile = moderated._Profile(reduced, reads, 0 * reads, variance, SECOND - 0.5, full.fit[:, 0], np.zeros((1, 1)))
+    limit = profile.limit(full.estimates(DESIGN.weights)[:, 0], np.array([side * start]), np.array([2.0]))
+    below, at, above = (profile.statistic(limit + step) for step in (-1e-3, 0, 1e-3))
+    assert at[0] == pytest.approx(4, rel=1e-3)
+    assert at[1] == pytest.approx((above[0] - below[0]) / 2e-3, rel=1e-3)
+    assert np.sign(at[1]) == side
+
+
+@pytest.mark.parametrize(("changes", "rounds"), [([0.5, 0.11, 0.09, 1], 3), ([1] * 9, 6)])
+def test_the_samples_noise_is_refined_until_it_settles_at_dispersions_one_deviation_to_either_side(
+    monkeypatch, changes, rounds
+):
+    given, data = [], pooled(30)
+
+    def improve_noise(reads, _, regression, dispersions):
+        given.append(np.log(dispersions).reshape(2, 30))
+        return regression.noise, changes[len(given) - 1]
+
+    monkeypatch.setattr(variances, "improve_noise", improve_noise)
+    prior, _, likelihood = variances.learn_variances(data.reads, data.expected, DESIGN, 1)
+    posteriors = [
+        stats.rv_discrete(values=(np.log(prior.grid.points[:, 0]), own)) for own in prior.posterior(likelihood)[:3]
+    ]
+    np.testing.assert_allclose(given[0].T[:3], [each.mean() + each.std() * np.array([-1, 1]) for each in posteriors])
+    assert len(given) == rounds

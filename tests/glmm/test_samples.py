@@ -199,3 +199,28 @@ def test_no_sample_passes_for_far_more_or_less_noisy_than_the_rest(first, part, 
     noise, change = sample_noise.improve_noise(reads, expected, regression, dispersion)
     assert np.log(noise[part][0]) == pytest.approx(limit)
     assert change == pytest.approx(np.abs(np.log(sample_noise.relative_noise(noise, expected, dispersion[:, 0]))).max())
+
+
+@pytest.fixture
+def named(monkeypatch):
+    """named(scores, recorded): the odds if the samples have these scores, whichever group they are said to be of."""
+
+    def odds(scores, recorded):
+        monkeypatch.setattr(swaps, "_held_out_scores", lambda _, said, *__: (np.array(scores), said - 0.5))
+        return swaps.swap_odds(None, np.array(recorded, float), np.ones((len(scores), 1)), np.arange(len(scores)), 1)
+
+    return odds
+
+
+def test_only_a_minority_of_a_group_is_named(named):
+    odds = named([9.0, 8, -9, -9, 9, 9, 9, 9, 9, 9], [0] * 4 + [1] * 6)
+    assert np.count_nonzero(odds) <= 1
+    assert np.flatnonzero(named([9.0, 8, -9, -9, -9, 9, 9, 9, 9, 9], [0] * 5 + [1] * 5)).tolist() == [0, 1]
+
+
+def test_the_partner_of_a_certain_swap_need_only_be_likelier_in_the_other_group(named):
+    usual, recorded = np.repeat([-5.0, 5], 6) + np.tile([1, -1], 6), np.repeat([0, 1], 6)
+    odds = named([5, *usual[1:-1], -0.1], recorded)
+    assert odds[0] > 10 > 2 > odds[-1] > 1
+    assert not named([*usual[:-1], -0.1], recorded).any()
+    assert not named([5, *usual[1:-1], 0.1], recorded)[-1]

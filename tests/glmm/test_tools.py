@@ -215,3 +215,16 @@ def test_the_trend_is_a_regression_weighted_by_its_own_fit_with_outliers_clipped
     np.testing.assert_allclose(
         found, np.linalg.lstsq(predictors / scale[:, None], (response / scale).clip(-5, 5))[0], rtol=1e-3
     )
+
+
+def test_a_tool_with_only_large_counts_has_no_floor():
+    assert find_floors(np.full((30, 1, 1), 50)) is None
+
+
+def test_each_sample_and_tool_gets_the_tmm_factor_of_its_own_column():
+    counts = np.random.default_rng(0).poisson(np.random.default_rng(1).lognormal(3, 1, (40, 3, 2)))
+    expected = counts.sum(axis=0) * normalise.tmm_factors(counts.reshape(40, 6)).reshape(3, 2)
+    np.testing.assert_allclose(normalise.tmm_sizes(counts), expected)
+    part = counts[np.argsort(counts.sum(axis=(1, 2)), kind="stable")[::3]]
+    expected = normalise.tmm_sizes(part) / part.sum(axis=0) * counts.sum(axis=0)
+    np.testing.assert_allclose(normalise.tmm_sizes(counts, most_rows=14), expected)

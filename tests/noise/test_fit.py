@@ -218,3 +218,9 @@ def test_saving_and_loading_name_an_argument_of_the_wrong_type(three_types):
         techrep.save_model("out.model", techrep.fit(three_types))
     with pytest.raises(techrep.InputError, match="path must be a path"):
         techrep.load_model(3)
+
+
+def test_a_model_is_shown_in_one_line_and_knows_its_kept_cells(three_types):
+    model = techrep.fit(edited(three_types, lambda counts: counts[1].fill(0)), noise="genes")
+    assert repr(model) == "NoiseModel(genes, 149 cells, 400 genes)"
+    assert model.kept_cells == list(three_types.obs_names[model.kept]) == list(three_types.obs_names.delete(1))

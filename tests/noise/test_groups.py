@@ -192,3 +192,23 @@ def test_the_mixture_is_refined_by_four_rounds_of_em(monkeypatch):
     found = groups_of(seen, 0.8)
     np.testing.assert_allclose(found.centres[:, 0], means, atol=1e-4)
     np.testing.assert_allclose(found.membership().toarray(), chances, atol=1e-4)
+
+
+@pytest.mark.parametrize(("n_longer", "is_split"), [(2, True), (3, False)])
+def test_a_gap_is_sought_along_a_groups_three_longest_axes(n_longer, is_split):
+    rng, side = np.random.default_rng(0), np.repeat([-3.0, 3], 100)
+    seen = np.column_stack([np.tile(rng.normal(0, 9, (100, n_longer)), (2, 1)), side])
+    labels = np.zeros(200, int)
+    mixture._split_groups(labels, structure_of(seen), np.eye(n_longer + 1)[None], 1)
+    assert np.flatnonzero(np.diff(labels)).tolist() == [99] * is_split
+
+
+def test_no_long_group_is_split_once_there_are_too_many():
+    labels = np.repeat([0, 1], 16)
+    assert not mixture._split_groups(labels, structure_of(np.tile(even(16, 4), 2)[:, None]), np.ones((2, 1, 1)), 1)
+
+
+def test_groups_are_split_again_in_later_rounds(monkeypatch):
+    monkeypatch.setattr(mixture, "_k_means", lambda points, *_: np.zeros(len(points), int))
+    places = np.repeat([0, 20, 200, 2_000, 20_000.0], 4)
+    assert np.sort(groups_of(places[:, None], 0.8).centres[:, 0]) == pytest.approx(places[::4], abs=0.01)

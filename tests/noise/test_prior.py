@@ -203,3 +203,10 @@ def test_a_replicates_count_has_the_posterior_mean_and_the_technical_variance_wi
         for _ in range(40)
     ]
     assert (np.mean(z), stats.tstd(np.ravel(z))) == pytest.approx((0, 1), abs=0.015)
+
+
+def test_a_gene_that_the_sample_lacks_adds_nothing_to_other_cells_residuals():
+    counts = two_types().astype(np.float32)
+    depth, sample = counts.sum(axis=1).astype(float), csr_array(counts * (np.arange(60) > 0), dtype=np.float32)
+    residuals, _ = structure._Balance.of(sample, depth).residuals(csr_array(counts), depth)
+    assert not residuals.times(np.eye(60, 1, dtype=np.float32)).any()

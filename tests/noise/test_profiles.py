@@ -59,6 +59,7 @@ def doubtful():
     levels = rng.lognormal(-5.5, 1, 25) * np.exp(centres @ loadings.T + rng.normal(0, 0.3, (4, 25)))
     counts = rng.poisson(depth[:, None] * levels[labels] * rng.gamma(3, 1 / 3, (48, 25))).astype(np.int32)
     counts[0, 0] += 200
+    counts[labels == 3, 1:4] += np.int32([5, 10, 20])
     parts = depth, counts.sum(axis=0) / depth.sum(), centres[labels], loadings, np.ones(48), np.array([0.05, 0.1])
     second, choices = rng.uniform(0.01, 0.4, 48), np.column_stack([labels, (labels + 1) % 4]).astype(np.int32)
     groups = Groups(centres, np.zeros(0), np.zeros(0), choices, np.float32([1 - second, second]).T.copy())
@@ -115,3 +116,11 @@ def test_the_chances_are_weighed_by_a_likelihood_that_leaves_the_cell_out(monkey
     found = weigh_by_counts(csr_array(counts), structure, groups, fano)
     np.testing.assert_allclose(found.membership().toarray(), expected / expected.sum(axis=1, keepdims=True), atol=1e-3)
     assert (found.chances[:, 0] >= 0.5).all()
+
+
+def test_one_small_group_that_clearly_differs_keeps_its_level_though_the_others_agree():
+    labels = np.repeat(range(4), [2_000, 2_000, 2_000, 2])
+    counts = np.where(labels == 3, 30, 10)[:, None]
+    levels = profiles_of(counts, labels, np.array([-1.0, 0, 1, 2]), 0.0)[:, 0]
+    # The group lies 20 from the others, and its pooled level has a variance of 10.
+    assert levels == pytest.approx([10, 10, 10, 30 - 20 * 3**2 * 10 / 20**2], rel=0.005)

@@ -38,7 +38,9 @@ def test_the_hazard_gives_the_chance_of_a_zero(ratio):
     assert np.exp(-2 * hazard_per_count(np.float32(ratio))) == pytest.approx(zero, rel=2e-4)
 
 
-@pytest.mark.parametrize(("mean", "ratio"), [(0.3, 1), (7, 1.5), (120, 1), (200, 3), (300, 1.5), (300, 400), (5, 300)])
+@pytest.mark.parametrize(
+    ("mean", "ratio"), [(0.3, 1), (7, 1.5), (120, 1), (250, 1), (200, 3), (300, 1.5), (300, 400), (5, 300)]
+)
 def test_many_draws_at_once_are_negative_binomial(mean, ratio):
     counts, rng = np.empty((60, BATCH), np.int32), np.random.default_rng(0)
     means, ratios, rates = np.float32([[mean], [ratio], [np.inf]]).repeat(BATCH, axis=1)

@@ -197,3 +197,11 @@ def test_vector_exp_and_log_are_as_exact_as_float32():
         assert exp(-x) == pytest.approx(np.exp(-float(x)), rel=4e-7)
         assert log(np.float32(1) + x) == pytest.approx(np.log(float(np.float32(1) + x)), rel=4e-7)
     assert exp(np.float32(-np.inf)) == 0
+
+
+def test_the_biological_variance_of_amplified_reads_is_that_of_their_molecules():
+    noise = calibrated(400, TechnicalNoise(40, 0.05), 0.3, 3, 20)
+    draws = whole(calibrated_sampler(noise, np.zeros(DRAWS, int), column(600))(np.random.default_rng(3))).toarray()
+    weight = 0.3 * 400 / (0.3 * 400 + 40 + 0.05 * 400)
+    mean = 400 + weight * 200
+    assert (draws.mean(), draws.var()) == pytest.approx((mean, (1 + weight) * mean * (40 + 0.05 * mean)), rel=0.015)

@@ -226,6 +226,6 @@ def test_umis_are_joined_only_where_few_lie_one_mismatch_apart():
 @pytest.mark.parametrize("n_stronger", [1, 2])
 def test_groups_are_sought_in_the_first_two_components_of_the_spike_ins(n_stronger):
     rng, pairs = np.random.default_rng(0), np.resize([1, -1], 12)
-    factors = [(rng.normal(size=300), 12), (rng.normal(size=300), 8)][:n_stronger] + [(np.resize([1, -1], 300), 4)]
+    factors = [*((rng.normal(size=300), width) for width in (12, 8)[:n_stronger]), (np.resize([1, -1], 300), 4)]
     spikes = 1_000 + np.hstack([100 * np.outer(scores, pairs[:width]) for scores, width in factors])
     assert (checks.spike_groups(rng.poisson(spikes)) is not None) == (n_stronger == 1)
