@@ -37,6 +37,7 @@ def run_page(page, folder):
     output = subprocess.check_output(["sh", "-ec", "\n".join(script)], cwd=folder, env=ENVIRONMENT, text=True)
     for _, shown in blocks(page, "text"):
         assert shown in output
+    return output
 
 
 @pytest.mark.parametrize("name", ["check.md", "circrna.md", "clusters.md", "markers.md", "python.md"])
@@ -80,7 +81,9 @@ def test_the_seurat_recipe(three_types, files, require):
 
 
 def test_the_readme(tmp_path):
-    run_page(PROJECT / "README.md", tmp_path)
+    output = run_page(PROJECT / "README.md", tmp_path)
+    demo, _ = output.split("Open demo/clusters/report.html and demo/circrna/report.html.")
+    assert "tested circRNAs" in demo
     folders = {str(path.parent.relative_to(tmp_path)) for path in tmp_path.rglob("report.html")}
     assert folders == {"demo/clusters", "demo/circrna", "checked", "clusters", "circrna"}
 

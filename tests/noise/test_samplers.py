@@ -1,5 +1,7 @@
 """The fast samplers against the exact distributions, written out plainly with SciPy."""
 
+import gc
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -205,3 +207,13 @@ def test_the_biological_variance_of_amplified_reads_is_that_of_their_molecules()
     weight = 0.3 * 400 / (0.3 * 400 + 40 + 0.05 * 400)
     mean = 400 + weight * 200
     assert (draws.mean(), draws.var()) == pytest.approx((mean, (1 + weight) * mean * (40 + 0.05 * mean)), rel=0.015)
+
+
+def test_the_simulator_goes_when_the_users_matrix_does(three_types):
+    adata = three_types.copy()
+    model = techrep.fit(adata)
+    techrep.simulate(model, adata, replicate=1)
+    forgotten = weakref.ref(model)
+    del adata, model
+    gc.collect()
+    assert forgotten() is None

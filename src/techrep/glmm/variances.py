@@ -16,7 +16,7 @@ from techrep.glmm.sample_noise import improve_noise
 
 # The grid spans these variances of a log mean. A circRNA that one person in fifty has needs the largest dispersion.
 SMALLEST_VARIANCE, LARGEST_VARIANCE, LARGEST_DISPERSION = 1e-3, 20.0, 200.0
-# The grid has about this many points at most. So many on each axis are fitted, with 0 to 3 random factors.
+# The grid has about this many intervals at most. So many points on each axis are fitted, with 0 to 3 random factors.
 MAX_GRID_POINTS, _FITTED_ON_AXIS = 400, (11, 10, 6, 4)
 # The likelihood is interpolated between those points, which costs more accuracy than stopping their fits here does.
 _GRID_TOLERANCE = 0.03

@@ -266,7 +266,7 @@ def test_spike_counts_that_do_not_fit(read, tmp_path, spikes, cause):
         (BANNER + "2 2 2\n1 1\n1 2 2 3\n", "damaged"),
         (BANNER + "3 2 1\n1 1 1\n", "name 2 features and 2 barcodes"),
         (BANNER.replace("integer", "pattern") + "2 2 1\n1 1\n", "kind"),
-        (BANNER + "2000000000 2000000000 1\n1 1 1\n", "600.0 GB"),
+        (BANNER + "2000000000 2000000000 1\n1 1 1\n", "limit of 50,000,000"),
         (BANNER + "2 2 900000000000\n1 1 1\n", "needs about 25,200.0 GB"),
     ],
 )
@@ -340,3 +340,9 @@ def test_every_reading_option_is_a_keyword_and_is_checked():
         read_counts("x.tsv", round="no")
     with pytest.raises(InputError, match="file or folder, not DataFrame"):
         read_counts(pd.DataFrame())
+
+
+def test_a_headerless_table_whose_first_count_is_empty_is_refused(tmp_path):
+    (path := tmp_path / "cell.tsv").write_text("Actb\t\nGapdh\t4\nMalat1\t9\n")
+    with pytest.raises(InputError, match=r"cell.tsv: line 1 \('Actb'\): the value is missing"):
+        read_counts(path)

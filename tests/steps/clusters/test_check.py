@@ -227,3 +227,9 @@ def test_each_clusters_share_of_each_batch_is_written(three_types, command, file
     command("check counts.tsv --cells donors.csv --labels type --batch donor --outdir out")
     shares = table(files / "out" / "batch_shares.tsv").pivot(index="cluster", columns="batch", values="share")
     np.testing.assert_allclose(shares, pd.crosstab(cells["type"], cells["donor"], normalize="columns"), rtol=1e-5)
+
+
+def test_one_population_after_shifting_batches_comes_with_its_caveat(three_types):
+    erased, kept = (techrep.check(three_types, batch=batch).summary for batch in ("type", None))
+    assert (erased["populations"], kept["populations"]) == (1, 3)
+    assert ["erased the types" in " ".join(summary["notes"]) for summary in (erased, kept)] == [True, False]

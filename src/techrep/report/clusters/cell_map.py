@@ -12,7 +12,7 @@ from techrep.clustering.registry import Task
 from techrep.consensus.table import UNLABELLED, LabelTable
 from techrep.report.layout import neighbour_map, stratified_sample
 from techrep.runtime.threads import single_threaded_libraries
-from techrep.steps.clusters.inputs.dataset import integration_groups
+from techrep.steps.clusters.inputs.dataset import integrated_columns, integration_groups
 from techrep.steps.clusters.inputs.display import embedding_of
 from techrep.steps.clusters.result import Check, Robustness
 
@@ -67,7 +67,7 @@ def _components(result: Check, at: np.ndarray, rng: np.random.Generator) -> np.n
     """Those that the clusterer saw, or else the default ones."""
     assert result.observed is not None
     used, obs = dict(result.summary["settings"].get("cluster") or {}), result.observed.obs
-    known = [str(name).casefold() for name in obs]
-    integrated = [name for name in (used.pop("integrate", "") or "").split(",") if name.casefold() in known]
+    groups = integration_groups(obs.iloc[at], integrated_columns(obs, used))
+    used.pop("integrate", None)
     settings = ClusterSettings(**{name: used[name] for name in COMPONENT_OPTIONS if name in used})
-    return components(Task(result.observed.X[at], settings, integration_groups(obs.iloc[at], integrated), rng))
+    return components(Task(result.observed.X[at], settings, groups, rng))

@@ -12,7 +12,7 @@ from techrep.report.marks import Bars, Grid, Line, Mark, Points, Scale, segments
 from techrep.report.tables import Column, Table
 from techrep.report.words import counted, short, shown_of, some
 from techrep.steps.clusters.result import Robustness
-from techrep.steps.clusters.scores.resolutions import AGREEMENT, WITH_POPULATIONS
+from techrep.steps.clusters.scores.resolutions import AGREEMENT, WITH_POPULATIONS, deciding_column
 
 _MIXING_COLOURS = ("#F7F8FA", "#F6D27A", "#E58A3A", "#C8553D", "#A93C38", "#8C2D35", "#732233", "#5F1931", "#4D1230")
 _COLUMNS = {
@@ -23,7 +23,6 @@ _COLUMNS = {
     "neighbour": Column("Mixing with"),
     "consensus": Column("In the consensus"),
 }
-# The first of these that the table of resolutions has chooses among them.
 _MEASURES = {
     AGREEMENT: ("Agreement with your labels", "It comes closest to your labels."),
     WITH_POPULATIONS: ("Agreement with the populations", "It comes closest to the populations."),
@@ -142,7 +141,7 @@ def score_by_resolution(result: Robustness) -> Chart:
     """Draws the measure that chose the resolution, so that the chosen one is the highest."""
     table, best = result.resolutions, result.resolutions["recommended"].argmax()
     at, names = np.arange(len(table)), [f"{resolution:g}" for resolution in table["resolution"]]
-    measure = next(name for name in _MEASURES if name in table)
+    measure = deciding_column(table)
     (title, why), values, across = _MEASURES[measure], table[measure].to_numpy(), categories(names, "Resolution")
     hover = list(map("Resolution {}\nMean score {:z.2f}".format, names, table["score"]))
     chosen = Points([best], [values[best]], RED, name="Shown here", hover=[hover[best]], size=12, shape="diamond")

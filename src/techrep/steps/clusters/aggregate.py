@@ -13,6 +13,7 @@ from techrep.io.cells.model import is_checksum_of
 from techrep.noise.model import NoiseModel
 from techrep.runtime.provenance import versions
 from techrep.runtime.threads import side_by_side, single_threaded_libraries
+from techrep.steps.clusters.inputs.dataset import integrated_columns
 from techrep.steps.clusters.inputs.display import embedding_of
 from techrep.steps.clusters.inputs.labellings import CONSENSUS, check_cluster_count, user_labellings
 from techrep.steps.clusters.inputs.result_keys import check_key
@@ -102,10 +103,8 @@ def judge_for(
     threads: int | None,
 ) -> Judge:
     """`clustering` is the settings that a label table records. It names the columns that were integrated."""
-    columns = {str(name).casefold() for name in observed.obs}
-    integrated = (clustering.get("integrate") or "").split(",")
-    known = [name for name in integrated if name.casefold() in columns]
-    return Judge(observed, model, named_batches(observed.obs, settings.batch_name, model, known), threads)
+    integrated = integrated_columns(observed.obs, clustering)
+    return Judge(observed, model, named_batches(observed.obs, settings.batch_name, model, integrated), threads)
 
 
 def check_scorable(

@@ -251,6 +251,12 @@ def listed_columns(obs: pd.DataFrame, names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(name.strip() for group in split for name in group))
 
 
+def integrated_columns(obs: pd.DataFrame, clustering: dict[str, Any]) -> list[str]:
+    """Those that a label table's settings name, and that these cells have."""
+    known = {str(name).casefold() for name in obs}
+    return [name for name in (clustering.get("integrate") or "").split(",") if name.casefold() in known]
+
+
 def integration_groups(obs: pd.DataFrame, columns: Sequence[str]) -> np.ndarray | None:
     """A row of group numbers for each column."""
     rows = [groups_of(obs, column, "integrate")[0] for column in listed_columns(obs, columns)]

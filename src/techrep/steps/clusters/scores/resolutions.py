@@ -19,8 +19,11 @@ def compare_resolutions(
 ) -> pd.DataFrame:
     """Recommends the one nearest to the user's labels; else to the populations; else the one that scores best."""
     table = pd.DataFrame([_describe(one, {AGREEMENT: user_labels, WITH_POPULATIONS: populations}) for one in scored])
-    measure = next(column for column in (AGREEMENT, WITH_POPULATIONS, "score") if column in table)
-    return table.assign(recommended=table.index == table[measure].fillna(-1).argmax())
+    return table.assign(recommended=table.index == table[deciding_column(table)].fillna(-1).argmax())
+
+
+def deciding_column(resolutions: pd.DataFrame) -> str:
+    return next(column for column in (AGREEMENT, WITH_POPULATIONS, "score") if column in resolutions)
 
 
 def adjusted_rand_index(first: pd.Series, second: pd.Series) -> float:
