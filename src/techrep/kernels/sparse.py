@@ -71,7 +71,7 @@ def _read_genes(read: Callable[[np.ndarray], csr_array], genes: np.ndarray, cell
 
 def cell_totals(counts: Matrix, weights: np.ndarray | None = None) -> np.ndarray:
     """`weights` are the genes'."""
-    of_genes = np.ones(counts.shape[1]) if weights is None else weights.astype(float)
+    of_genes = None if weights is None else weights.astype(float)
     return by_cell(lambda block: _cell_totals(*compiled_parts(block), of_genes), counts)
 
 
@@ -88,12 +88,12 @@ def gene_sums(counts: Matrix, scale: np.ndarray | None = None, square_weights: n
 
 
 @njit(cache=True, nogil=True, fastmath=True)
-def _cell_totals(starts: np.ndarray, genes: np.ndarray, counts: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _cell_totals(starts: np.ndarray, genes: np.ndarray, counts: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     totals = np.empty(len(starts) - 1)
     for cell in range(len(totals)):
         total = 0.0
         for entry in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
-            total += counts[entry] * weights[genes[entry]]
+            total += counts[entry] if weights is None else counts[entry] * weights[genes[entry]]
         totals[cell] = total
     return totals
 
