@@ -253,3 +253,10 @@ def test_batches_that_the_sides_hardly_share_take_no_part_in_a_borders_figures()
         figures = measure.measure_border(survey.Tests(cells, sides, map), (0, 1), np.ones((60, 2)), {})
         found.append([*shape.separation, *border.labelled_neck(cells, *sides, shape), *figures.shown_places])
     np.testing.assert_allclose(*found)
+
+
+def test_the_neck_is_the_narrowest_place_for_its_surroundings_also_where_those_are_under_a_cell_wide(monkeypatch):
+    """The second valley is the narrower, but lies beside nothing much wider."""
+    monkeypatch.setattr(neck, "_smoothed_side", lambda *_: np.arange(12))
+    monkeypatch.setattr(neck, "crossing_edges", lambda *_: np.array([0.9] * 4 + [0.3, 0.9, 0.1] + [0.2] * 4))
+    assert neck._neck(clouds([6, 6], 3), 6, 2).between == 0.3

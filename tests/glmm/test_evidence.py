@@ -200,3 +200,10 @@ def test_the_size_factors_of_contrasts_on_unlike_scales_centre_both():
     offset = np.repeat([0.5, -0.1, 0.3], [1, 6, 7])
     found = np.log(baseline.size_factors([Baseline(Centre(offset, 0), 0, None)] * 2, design))
     np.testing.assert_allclose(found, offset - offset.mean())
+
+
+def test_a_few_estimates_that_agree_give_one_peak_and_no_other():
+    found = find_peaks(np.full(3, 0.4), np.full(3, 0.01))
+    assert found.places[0] == pytest.approx(0.4)
+    assert found.prominence[1:].sum() < 1e-6
+    assert find_peaks(np.array([0.0, 0, 0, 2]), np.full(4, 0.01)).prominence[1] == pytest.approx(1 / 3, abs=1e-4)

@@ -123,3 +123,9 @@ def test_the_linear_sizes_are_centred_by_each_hosts_change_with_its_moderated_va
     within = levels.var(axis=2, ddof=1).mean(axis=1)
     np.testing.assert_allclose(variances, (within + np.median(within)) / 2 * (1 / 4 + 1 / 4))
     assert shared_odds == 0
+
+
+def test_the_linear_sizes_of_weak_hosts_weigh_each_by_its_precision():
+    linear = np.random.default_rng(0).poisson(np.geomspace(2, 300, 40)[:, None] * DEPTH) * 1.0
+    sizes, totals = ratio.linear_sizes(linear, DESIGN)[0], 1 / (1 + 0.1 * linear.mean(axis=1)) @ linear
+    np.testing.assert_allclose(sizes[:4] / sizes[0], totals[:4] / totals[0], rtol=1e-4)

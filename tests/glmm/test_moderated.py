@@ -330,3 +330,29 @@ def test_the_samples_noise_is_refined_until_it_settles_at_dispersions_one_deviat
     ]
     np.testing.assert_allclose(given[0].T[:3], [each.mean() + each.std() * np.array([-1, 1]) for each in posteriors])
     assert len(given) == rounds
+
+
+def test_a_full_fit_that_is_worse_than_the_null_fit_starts_again_from_that(monkeypatch):
+    counts = np.random.default_rng(0).poisson(np.outer(1 + SECOND, [5, 10, 30]), (2, 8, 3))
+    data, calls = Measurements(counts, np.ones((8, 3))), []
+    expected = paper.paper_tests(data, DESIGN, 1).p_value
+
+    def stuck_at_first(counts, *given, **options):
+        calls.append(len(counts))
+        fits = fitter.fit_mixed_models(counts, *given, **options)
+        return replace(fits, log_likelihood=fits.log_likelihood - [0, 99]) if len(calls) == 1 else fits
+
+    monkeypatch.setattr(paper, "fit_mixed_models", stuck_at_first)
+    np.testing.assert_allclose(paper.paper_tests(data, DESIGN, 1).p_value, expected, rtol=1e-3)
+    assert calls == [2, 2, 1]
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_limit_stays_finite_where_rounding_leaves_the_statistic_below_zero():
+    regression, reads, variance = Regression.of(DESIGN), pooled(1).reads, np.full((1, 1, 1), 0.1)
+    full, reduced = regression.fit(reads, 0 * reads, variance), regression.without(DESIGN.weights)
+    profile = moderated._Profile(
+        reduced, reads, 0 * reads, variance, SECOND - 0.5, full.fit[:, 0] - 1e-4, np.zeros((1, 1))
+    )
+    limit = profile.limit(full.estimates(DESIGN.weights)[:, 0], np.array([1e-4]), np.array([2.0]))
+    assert full.estimates(DESIGN.weights)[0, 0] < limit[0] < np.inf

@@ -224,3 +224,27 @@ def test_the_partner_of_a_certain_swap_need_only_be_likelier_in_the_other_group(
     assert odds[0] > 10 > 2 > odds[-1] > 1
     assert not named([*usual[:-1], -0.1], recorded).any()
     assert not named([5, *usual[1:-1], 0.1], recorded)[-1]
+
+
+def test_beyond_twenty_subjects_the_folds_hold_several_but_never_part_one(monkeypatch):
+    given, subjects = [], np.arange(60) // 2
+    monkeypatch.setattr(swaps, "_held_out_scores", lambda _, said, __, folds: given.append(folds) or (said - 0.5,) * 2)
+    swaps.swap_odds(None, np.repeat([0.0, 1], 30), np.ones((60, 1)), subjects, 1)
+    assert len(set(given[0])) == 20
+    np.testing.assert_array_equal(given[0][::2], given[0][1::2])
+
+
+def test_no_sample_that_lies_with_its_own_group_is_tried_in_the_other(monkeypatch):
+    tried, scores = [], np.array([0.1, -0.1, -5, -5, -5, 5, 5, 5, 5, 5])
+    monkeypatch.setattr(swaps, "_held_out_scores", lambda _, said, *__: tried.append(said) or (scores, said - 0.5))
+    swaps.swap_odds(None, np.repeat([0.0, 1], 5), np.ones((10, 1)), np.arange(10), 1)
+    assert np.flatnonzero(tried[1] != tried[0]).tolist() == [0]
+
+
+def test_one_noisy_sample_is_no_factor_in_a_small_group_whose_mean_takes_up_part_of_it():
+    design, scores = design_from(group="aaabbbbbbb"), np.eye(10)[0]
+    assert not any(found.stands_out for found in find_factors(with_factor(scores, strength=3), design))
+    assert all(
+        abs(np.corrcoef(found.residual, scores)[0, 1]) < 0.7
+        for found in find_factors(with_factor(scores, strength=3), design)
+    )

@@ -71,13 +71,13 @@ def test_the_structure_is_the_shrunken_svd_of_balanced_residuals():
     np.testing.assert_allclose(np.abs(readout.noise_by_group(labels)), np.abs(shapes), atol=2e-3)
 
 
-@pytest.mark.parametrize(("detecting", "n_genes", "has_readout"), [(4, 2, True), (3, 2, False), (4, 1, False)])
+@pytest.mark.parametrize(("detecting", "n_genes", "has_readout"), [(8, 2, True), (7, 2, False), (8, 1, False)])
 def test_components_need_two_genes_that_a_fifth_of_few_cells_show(detecting, n_genes, has_readout):
-    counts = np.zeros((20, 3), np.int32)
+    counts = np.zeros((40, 3), np.int32)
     counts[:detecting, :n_genes] = two_types(detecting, n_genes) + 1
-    found, readout = structure.fit_structure(csr_array(counts), np.ones(20, np.float32), np.random.default_rng(0))
+    found, readout = structure.fit_structure(csr_array(counts), np.ones(40, np.float32), np.random.default_rng(0))
     assert (readout is not None) == has_readout
-    assert (found.positions.shape, found.loadings.shape, found.component_doubt.shape) == ((20, 0), (3, 0), (0,))
+    assert (found.positions.shape, found.loadings.shape, found.component_doubt.shape) == ((40, 0), (3, 0), (0,))
     assert found.depth.tolist() == np.maximum(counts.sum(axis=1), 1).tolist()
 
 

@@ -186,7 +186,7 @@ def test_the_best_mixture_has_the_nearest_histogram(alpha, wild):
 def test_the_dropout_line_needs_two_amounts_with_zeros_and_ends_where_it_reaches_zero(zeros, molecules, k):
     line, found = bearscc._fit_dropout(np.array(zeros), np.array(molecules), 1.0)
     assert found == k
-    assert not k or line(k) > 0 > line(k + 1)
+    assert line(k) > 0 > line(k + 1) if k else line(1) <= 0
 
 
 def test_spike_ins_that_the_papers_model_cannot_describe_are_refused():
@@ -207,6 +207,11 @@ def test_the_papers_chances_stay_between_zero_and_one():
     noise = BearsccNoise(Line(0, 0), 0, Line(0.5, -0.5), Line(-0.5, 1.25), Line(1, 0), 4)
     assert noise.mixing(np.array([1, 4, 64])).tolist() == [0, 0.5, 1]
     assert noise.injection(np.array([1, 2, 4, 5])).tolist() == [1, 0.75, 0.25, 0]
+
+
+def test_without_dropouts_no_amount_has_a_chance_of_one():
+    molecules = np.array([100.0, 400, 900])
+    assert not bearscc.fit_bearscc(spike_counts(30, means=molecules), molecules).dropout(molecules).any()
 
 
 def test_a_gene_is_expressed_from_25_counts():
