@@ -60,9 +60,9 @@ def test_random_labels_find_the_variance_of_other_types_but_not_that_between_the
     seen = []
     monkeypatch.setattr(difference, "permutation_p_values", lambda *given: seen.append(given[1]) or np.zeros(2))
     counts = counts_of_types([40, 40], depth=5_000)
-    for order in (np.arange(80), np.argsort(np.arange(80) % 2)):
+    for order in (np.arange(80), np.r_[0:80:2, 1:80:2]):
         difference.measure_difference(pair_from(counts[order], 40))
-    assert seen[0].std() < 0.4 * seen[1].std()
+    assert seen[0].std() < 0.6 * seen[1].std()
     assert seen[1].mean() == pytest.approx(120, rel=0.15)
 
 

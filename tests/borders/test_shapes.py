@@ -44,7 +44,7 @@ def test_the_smoothed_side_solves_its_system_of_equations():
 def test_the_neck_is_the_deepest_valley_between_the_sides_medians(distance, seed):
     points = clouds([25, 36], distance, seed)
     neighbours, edges = graph_of(points, 10)
-    order = np.argsort(neck._smoothed_side(neighbours, 25))
+    order = np.argsort(neck._smoothed_side(neighbours, 25), kind="stable")
     edges = edges[order][:, order]
     widths = np.array([np.sqrt(edges[:at, at:].sum() * edges[at:, :at].sum()) * 4 / 10 for at in range(1, 61)])
     start, end = (int(np.median(np.flatnonzero(side))) for side in (order < 25, order >= 25))
