@@ -97,7 +97,8 @@ def shallow_atlas(n_cells: int) -> Path:
     path = CACHE / f"shallow_{n_cells}.h5ad"
     if path.exists():
         return path
-    rng, n_genes, shares = np.random.default_rng(n_cells), 15_000, np.array([30, 22, 16, 12, 9, 6, 4, 1]) / 100
+    # The two seeds before this one were in view while the search for rare types was designed.
+    rng, n_genes, shares = np.random.default_rng(n_cells + 2), 15_000, np.array([30, 22, 16, 12, 9, 6, 4, 1]) / 100
     profiles = rng.lognormal(0, 1.5, n_genes) * 10.0 ** (rng.random((len(shares) + 1, n_genes)) < 0.02)
     # Each type's molecules are drawn from a pool of its genes.
     pools = np.array([rng.choice(n_genes, 2**20, p=profile / profile.sum()) for profile in profiles], np.int16)

@@ -6,6 +6,7 @@ python -m benchmarks.clusters.shortcuts [blended] [sampled] [generated] [single_
 from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 from anndata import AnnData
 from scipy.sparse import csr_array, csr_matrix
 from sklearn.metrics import adjusted_rand_score
@@ -26,17 +27,18 @@ from techrep.steps.clusters.inputs.dataset import integration_groups
 REPLICATES = 60
 # Leiden's own chance moves the truth, so it is averaged over a few seeds.
 SEEDS = range(1, 5)
+SPLITS = range(1, 6)
 
 
 def codes(result) -> np.ndarray:
     return result.labels.filter(regex=r"^r\d").astype(int).to_numpy().T
 
 
-def split_half(name: str, integrate: tuple[str, ...] = (), **options) -> dict:
+def split_half(name: str, integrate: tuple[str, ...] = (), split: int = 0, **options) -> dict:
     """What a run on one half of the molecules predicts of the other."""
     adata = real(name)
     counts = csr_array(adata.X[:, ~adata.var_names.str.startswith("ERCC-")])
-    first = split_counts(counts, np.random.default_rng(0))
+    first = split_counts(counts, np.random.default_rng(split))
     kept = np.flatnonzero((first.sum(axis=1) > 0) & ((counts - first).sum(axis=1) > 0))
     counts, first, obs = counts[kept], first[kept], adata.obs.iloc[kept][list(integrate)]
     groups = integration_groups(obs, integrate)
@@ -71,9 +73,11 @@ def sampled() -> None:
     """The real sets are too small for this short cut, so it is forced on them, with a far smaller sample."""
     rows = {}
     for name in ("zheng_pool10k", "kang_12k"):
-        full = split_half(name)
+        full = pd.DataFrame(split_half(name, split=split) for split in SPLITS)
         with patch.object(lowrank, "LEAST_SAMPLED_CELLS", 5_000), patch.object(structure, "thinning", lambda _: 2):
-            rows[name] = side_by_side(full, split_half(name))
+            short = pd.DataFrame(split_half(name, split=split) for split in SPLITS)
+        rows[name] = side_by_side(full.mean().to_dict(), short.mean().to_dict())
+        rows[name]["SE of the change in AUC"] = (short["AUC"] - full["AUC"]).sem()
     show("The fit's and the replicates' components from all cells, and from half of them", rows)
 
 

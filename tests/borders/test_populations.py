@@ -95,6 +95,16 @@ def test_types_that_the_sample_misses_are_found_among_the_outliers(small_samples
     assert set(found.borders["verdict"]) == {"gap"} and found.borders["gap_p_value"].max() < 0.05
 
 
+@pytest.mark.parametrize("n_rare", [100, 600])
+def test_a_shallow_type_is_found_among_the_outliers_also_if_it_is_most_of_them(monkeypatch, n_rare):
+    monkeypatch.setattr(rare, "FEWEST_OUTLYING", 1_000)
+    adata = generate_cells([20_000, n_rare], genes=3_000, depth=250, marker_share=0.02, fold_change=10)
+    cells = Judge(adata).cells
+    [found] = rare.rare_populations(cells, np.arange(adata.n_obs), map)
+    is_rare = adata.obs["type"].to_numpy()[cells.rows] == "type_2"
+    assert is_rare[found.members].mean() > 0.97 and len(found.members) > 0.9 * n_rare
+
+
 def test_chance_clumps_and_strays_go_back_to_their_type_but_a_rare_type_stays():
     adata = generate_cells([3_000, 2_000, 30], genes=600, depth=200, marker_share=0.05, fold_change=[4, 4, 10])
     cells = Judge(adata).cells

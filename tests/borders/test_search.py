@@ -116,7 +116,7 @@ def test_a_clumps_neighbourhood_is_the_members_nearest_to_its_centre(monkeypatch
     components = fit_components(cells.of(sample), cells.depth[sample])
     clumps = SimpleNamespace(components=components, sample=sample, of_sample=sample // 50)
     centres = [components.points[clumps.of_sample == clump].mean(axis=0) for clump in (0, 1)]
-    nearest = np.argsort(cdist(centres, components.project(cells.of(members))), axis=1)[:, :25]
+    nearest = np.argsort(cdist(centres, components.project(cells.of(members))), axis=1)[:, :50]
     monkeypatch.setattr(type(cells), "_blocks", lambda _, chosen: np.array_split(np.arange(len(chosen)), 6))
     np.testing.assert_array_equal(rare._neighbourhoods(cells, members, clumps, map), np.sort(members[nearest]))
 
@@ -129,25 +129,30 @@ def test_one_cell_in_200_of_a_population_beyond_the_sample_is_searched_again(mon
     assert asked == [n_outliers] * bool(n_outliers)
 
 
-def test_a_clump_is_rare_if_its_neighbourhood_parts_it_from_the_common_cells_and_no_other_has_its_cells(monkeypatch):
+def test_a_clump_is_rare_if_its_neighbourhood_parts_it_from_the_common_cells_and_no_other_has_half_of_it(monkeypatch):
     def parts(sample, of_sample):
         return SimpleNamespace(sample=np.array(sample), of_sample=np.array(of_sample), neck=lambda *pair: pair)
 
+    def search(_, found, fitted=None):
+        assert found is clumps or fitted == "the clumps' components"
+        return found
+
     clumps = parts([0, 1, 2, 3, 4, 5], [0, 1, 2, 3, 4, 5])
+    clumps.components = "the clumps' components"
     nearby = [
         None,
         parts([7, 8, 9], [0, 0, 1]),
         parts([2, 8, 9], [0, 0, 1]),
         parts([3, 6, 7, 8, 9], [1, 1, 0, 0, 0]),
         parts([4, 6, 7, 8, 9], [0, 0, 1, 1, 1]),
-        parts([5, 8, 9], [0, 1, 1]),
+        parts([0, 1, 2, 3, 5, 7, 8], [1, 1, 1, 0, 0, 0, 1]),
     ]
     monkeypatch.setattr(rare, "SEARCHED_CELLS", 5)
-    monkeypatch.setattr(rare, "search", lambda _, found: found)
+    monkeypatch.setattr(rare, "search", search)
     monkeypatch.setattr(rare, "_outliers", lambda *_: clumps)
     monkeypatch.setattr(rare, "_neighbourhoods", lambda *_: nearby)
     found = rare.rare_populations(SimpleNamespace(depth=np.ones(10)), np.arange(10), map)
-    assert [(one.members.tolist(), one.neck) for one in found] == [([3, 6], (1, 0)), ([5], (0, 1))]
+    assert [(one.members.tolist(), one.neck) for one in found] == [([3, 6], (1, 0)), ([5, 7], (0, 1))]
 
 
 @pytest.mark.parametrize(

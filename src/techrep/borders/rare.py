@@ -45,13 +45,16 @@ def rare_populations(cells: Cells, members: np.ndarray, each: Map) -> list[RareP
         return []
     found: list[RarePopulation] = []
     taken = np.zeros(len(cells.depth), bool)
-    for clump, parts in enumerate(each(partial(search, cells), _neighbourhoods(cells, members, clumps, each))):
+    # A neighbourhood's own components can lose the direction in which the clump stood out.
+    search_again = partial(search, cells, fitted=clumps.components)
+    for clump, parts in enumerate(each(search_again, _neighbourhoods(cells, members, clumps, each))):
         if not parts or not (of_clump := np.isin(parts.sample, clumps.sample[clumps.of_sample == clump])).any():
             continue
+        # The largest part may go on beyond the neighbourhood, as a path does.
         own, common = np.bincount(parts.of_sample[of_clump]).argmax(), np.bincount(parts.of_sample).argmax()
         rare = parts.sample[parts.of_sample == own]
-        if own != common and not taken[rare].any():
-            found.append(RarePopulation(members=rare, neck=parts.neck(int(own), int(common))))
+        if own != common and taken[rare].mean() < 0.5:
+            found.append(RarePopulation(members=rare[~taken[rare]], neck=parts.neck(int(own), int(common))))
             taken[rare] = True
     return found
 
@@ -117,8 +120,12 @@ def _misfits(
 
 
 def _neighbourhoods(cells: Cells, members: np.ndarray, clumps: Parts, each: Map) -> list[np.ndarray]:
-    """For each clump, the members that lie nearest to its centre: as many as there are outliers."""
-    centres, n_cells = centres_of(clumps.components.points, clumps.of_sample), len(clumps.sample)
+    """For each clump, the members that lie nearest to its centre: twice as many as there are outliers.
+
+    A type that is too rare for the random sample is then the smaller part of them.
+    """
+    centres = centres_of(clumps.components.points, clumps.of_sample)
+    n_cells = min(2 * len(clumps.sample), SEARCHED_CELLS)
 
     def distances(counts: csr_array, _: np.ndarray) -> np.ndarray:
         return cdist(centres, clumps.components.project(counts)).astype(np.float32)

@@ -2,7 +2,7 @@
 
 import heapq
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 import numpy as np
@@ -18,6 +18,7 @@ from techrep.borders.neck import FEWEST_CELLS, Neck, neck_between
 from techrep.clustering.coarsening import small_groups
 from techrep.clustering.graph import neighbour_graph
 from techrep.clustering.neighbours import nearest_among, nearest_neighbours
+from techrep.kernels.blocks import by_cell
 from techrep.kernels.sparse import membership_of
 
 # One search takes at most this many cells, and then about a second.
@@ -46,7 +47,7 @@ class Necks:
 
 @dataclass(frozen=True)
 class Parts:
-    """The two or more parts of a sample that gaps separate, on its own variable genes."""
+    """The two or more parts of a sample that gaps separate."""
 
     sample: np.ndarray
     of_sample: np.ndarray
@@ -58,11 +59,14 @@ class Parts:
         return self.necks.between(*(np.flatnonzero(self.of_sample == part) for part in (one, other)))
 
 
-def search(cells: Cells, sample: np.ndarray) -> Parts | None:
-    """None if no gap is found."""
+def search(cells: Cells, sample: np.ndarray, fitted: Components | None = None) -> Parts | None:
+    """None if no gap is found. The components are the sample's own, unless others are `fitted`."""
     if len(sample) < 2 * FEWEST_CELLS:
         return None
-    components = fit_components(cells.sample(sample), cells.depth[sample])
+    if fitted:
+        components = replace(fitted, points=by_cell(fitted.project, cells.sample(sample)))
+    else:
+        components = fit_components(cells.sample(sample), cells.depth[sample])
     points = aligned(components.points, cells.batches[sample])
     graph = neighbour_graph(nearest_neighbours(points, NEIGHBOURS + 1, np.random.default_rng(0)))
     pieces = small_groups(graph, max(len(sample) / CELLS_PER_PIECE, 2), np.arange(len(sample)))
