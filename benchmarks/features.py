@@ -5,6 +5,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from importlib import import_module
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -150,6 +151,38 @@ def from_reads(folder: Path) -> None:
             {"depth": depth, "the whole job, s": whole.seconds, "techrep's own tasks, s": tasks["seconds"].sum()}
         )
     show("circRNAs from the FASTQ files of six libraries", rows)
+
+
+def from_droplets(folder: Path) -> None:
+    """Counts of 10x libraries: of the 3' end, of the 5' end, and of nuclei. This needs both images, and Podman."""
+    sys.path.append(str(PROJECT / "tests"))
+    reads, rng, rows = import_module("pipeline.generated"), np.random.default_rng(0), {}
+    genes = import_module("pipeline.generated_circrnas").write_genome(rng, folder)
+    genome, barcodes = (folder / "genome.fa").read_text().split()[1:], reads.distinct_barcodes(rng, 500, 16)
+    (folder / "barcodes.txt").write_text("\n".join(barcodes))
+    kinds = {
+        "3'": [exons[1][20:110] for exons in genes],
+        "5'": [reads.reverse_complement(exons[1][20:110]) for exons in genes],
+        "nuclei": [(reads.reverse_complement(dna) if at % 2 else dna)[235:325] for at, dna in enumerate(genome)],
+    }
+    for (kind, of_genes), n_reads in product(kinds.items(), (100_000, 1_000_000)):
+        (own := folder / "run").mkdir()
+        umis = reads.as_bases(rng.integers(4, size=(n_reads, 12)))
+        tags = [barcode + umi for barcode, umi in zip(rng.choice(barcodes, n_reads), umis, strict=True)]
+        row = {
+            "dataset": "droplets",
+            "sample": "s1",
+            "chemistry": "10xv3",
+            "barcodes": folder / "barcodes.txt",
+            "fastq_1": reads.write_fastq(own / "reads_1.fastq", tags),
+            "fastq_2": reads.write_fastq(own / "reads_2.fastq", rng.choice(of_genes, n_reads)),
+        }
+        pd.DataFrame([row]).to_csv(own / "reads.csv", index=False)
+        reference = "--fasta", folder / "genome.fa", "--gtf", folder / "genes.gtf"
+        whole, _ = pipeline(own, "-profile", "podman", "--input", "reads.csv", "--counts_only", *reference)
+        rows.setdefault(kind, {})[f"{n_reads:,} reads, s"] = whole.seconds
+        shutil.rmtree(own)
+    show("Counts from the FASTQ files of one 10x library", rows)
 
 
 def features(folder: Path) -> None:

@@ -1,6 +1,8 @@
 import functools
 import logging
 import os
+import platform
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -13,6 +15,7 @@ from techrep.generate import generate_cells
 from techrep.io.cells.annotations import annotate_cells
 from techrep.io.cells.counts import write_counts
 from techrep.io.tables import write_table
+from tests.recorded import compare
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -23,6 +26,21 @@ settings.load_profile("seeded")
 def missing(what):
     """A missing tool or data set fails in CI, and skips the test on a machine that has only the repository."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is missing")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--record", action="store_true", help="Record the results that test_recorded.py compares with.")
+
+
+@pytest.fixture
+def changes(request):
+    """changes(results, tolerance): where the results differ from those recorded for this test."""
+    if platform.machine() != "x86_64":
+        missing("An x86-64 processor, whose rounding the recorded results have,")
+    name = "_".join(re.findall(r"\w+", request.node.name.removeprefix("test_")))
+    return functools.partial(
+        compare, file=request.path.with_name("recorded") / f"{name}.json", record=request.config.getoption("record")
+    )
 
 
 @pytest.fixture(autouse=True)

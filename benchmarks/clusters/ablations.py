@@ -40,7 +40,7 @@ WITHOUT = {
     "the floor of the linear model": [(profiles, "LOWEST_LINEAR", 1e-3)],
     "belief in a clear departure": [(profiles, "CLEAR_SES", 1e6)],
     "each group's own noise": [
-        (structure.Readout, "noise_by_group", lambda self, labels: np.eye(self.directions.shape[1])[None])
+        (structure.Readout, "noise_by_group", lambda self, labels, strong: np.eye(strong)[None])
     ],
     "splitting groups": [(groups, "SPLITTING_ROUNDS", 0)],
 }

@@ -27,7 +27,8 @@ from techrep.steps.clusters.inputs.dataset import integration_groups
 REPLICATES = 60
 # Leiden's own chance moves the truth, so it is averaged over a few seeds.
 SEEDS = range(1, 5)
-SPLITS = range(1, 6)
+# The area of zheng_pool10k varies widely between splits.
+SPLITS = {"zheng_pool10k": range(1, 26), "kang_12k": range(1, 6)}
 
 
 def codes(result) -> np.ndarray:
@@ -72,10 +73,10 @@ def blended() -> None:
 def sampled() -> None:
     """The real sets are too small for this short cut, so it is forced on them, with a far smaller sample."""
     rows = {}
-    for name in ("zheng_pool10k", "kang_12k"):
-        full = pd.DataFrame(split_half(name, split=split) for split in SPLITS)
+    for name, splits in SPLITS.items():
+        full = pd.DataFrame(split_half(name, split=split) for split in splits)
         with patch.object(lowrank, "LEAST_SAMPLED_CELLS", 5_000), patch.object(structure, "thinning", lambda _: 2):
-            short = pd.DataFrame(split_half(name, split=split) for split in SPLITS)
+            short = pd.DataFrame(split_half(name, split=split) for split in splits)
         rows[name] = side_by_side(full.mean().to_dict(), short.mean().to_dict())
         rows[name]["SE of the change in AUC"] = (short["AUC"] - full["AUC"]).sem()
     show("The fit's and the replicates' components from all cells, and from half of them", rows)

@@ -96,7 +96,7 @@ def test_the_widest_gap_is_the_best_of_all_cuts(n_far, noise):
 
 def test_a_groups_noise_is_drawn_to_that_of_all_by_three_cells_and_then_whitened():
     shapes, noise_sd = np.array([[[2, 0.5, 9], [0.5, 1, 9], [9, 9, 9]]] * 2), np.array([0.5, 3])
-    readout = SimpleNamespace(cells=np.arange(7), noise_by_group=lambda _: shapes)
+    readout = SimpleNamespace(cells=np.arange(7), noise_by_group=lambda _, strong: shapes[:, :strong, :strong])
     for whitening, size in zip(mixture._whitening(readout, np.repeat([0, 1], 7), noise_sd), [7, 0], strict=True):
         covariance = np.average([shapes[0, :2, :2], np.eye(2)], 0, [size, 3]) * np.outer(noise_sd, noise_sd)
         np.testing.assert_allclose(whitening.T @ covariance @ whitening, np.eye(2), atol=1e-9)
@@ -141,7 +141,7 @@ def groups_of(seen, certainty, noise_sd=1.0):
     structure = structure_of(seen, certainty, noise_sd * np.sqrt(len(seen) * 0.8 / 0.2))
     readout = SimpleNamespace(
         cells=np.arange(len(seen)),
-        noise_by_group=lambda labels: np.eye(seen.shape[1]) * np.ones((labels.max() + 1, 1, 1)),
+        noise_by_group=lambda labels, strong: np.eye(strong) * np.ones((labels.max() + 1, 1, 1)),
     )
     return mixture.fit_groups(structure, readout, np.random.default_rng(0))
 

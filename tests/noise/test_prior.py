@@ -68,7 +68,7 @@ def test_the_structure_is_the_shrunken_svd_of_balanced_residuals():
     for own in (labels == 0, labels == 1):
         variances = np.linalg.lstsq((by_cell * depth)[own], balanced[own])[1] / 39
         shapes.append(right[:rank] * variances @ right[:rank].T / noise)
-    np.testing.assert_allclose(np.abs(readout.noise_by_group(labels)), np.abs(shapes), atol=2e-3)
+    np.testing.assert_allclose(np.abs(readout.noise_by_group(labels, len(shapes[0]))), np.abs(shapes), atol=2e-3)
 
 
 @pytest.mark.parametrize(("detecting", "n_genes", "has_readout"), [(8, 2, True), (7, 2, False), (8, 1, False)])

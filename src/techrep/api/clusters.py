@@ -46,6 +46,7 @@ class _Prepared(NamedTuple):
     obs: pd.DataFrame
     var: pd.DataFrame
     simulator: Simulator
+    owner: weakref.ref[AnnData]  # whose end forgets this
 
 
 # Checking a matrix and tabulating its sampler cost as much as a replicate, so a loop of calls does both once.
@@ -188,8 +189,8 @@ def simulate(
     if last is None or last.key != key or not (last.obs.equals(adata.obs) and last.var.equals(adata.var)):
         simulator = Simulator(model, as_dataset(adata, reading).observed(model))
         _prepared.clear()
-        last = _prepared[model] = _Prepared(key, adata.obs.copy(), adata.var.copy(), simulator)
-        weakref.finalize(adata, _prepared.clear)
+        owner = weakref.ref(adata, lambda _: _prepared.clear())
+        last = _prepared[model] = _Prepared(key, adata.obs.copy(), adata.var.copy(), simulator, owner)
     return last.simulator.annotated(which.replicate, seeded.seed)
 
 

@@ -53,7 +53,7 @@ def _shares(rows: np.ndarray) -> np.ndarray:
 
 
 def _prior(likelihoods: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    prior = np.full(likelihoods.shape[1], 1 / likelihoods.shape[1])
+    prior = np.ones(likelihoods.shape[1])
     for _ in range(PRIOR_ROUNDS):
         prior = prior * (weights / (likelihoods @ prior) @ likelihoods) / weights.sum() + 1e-12
     return prior

@@ -23,7 +23,7 @@ def through_groups(
     """`graph` is symmetric. `communities` labels the groups, from the weights between them and their strengths."""
     strengths = graph.sum(axis=1, dtype=np.float64)
     penalty, order = resolution / strengths.sum(), rng.permutation(len(strengths))
-    groups = small_groups(graph, GROUP_RESOLUTION * resolution, order)
+    groups = _small_groups(graph, strengths, GROUP_RESOLUTION * resolution, order)
     members = membership_of(groups)
     between = members @ csr_array((graph.data, groups[graph.indices], graph.indptr), members.shape[::-1])
     if MOST_GROUPS < between.shape[0] <= len(groups) / 2:
@@ -37,9 +37,13 @@ def through_groups(
 
 def small_groups(graph: csr_array, resolution: float, order: np.ndarray) -> np.ndarray:
     """The communities that single cells form as they move, in this order. No community is joined to another."""
-    strengths, moved = graph.sum(axis=1, dtype=np.float64), np.arange(graph.shape[0], dtype=np.uint32)
+    return _small_groups(graph, graph.sum(axis=1, dtype=np.float64), resolution, order)
+
+
+def _small_groups(graph: csr_array, strengths: np.ndarray, resolution: float, order: np.ndarray) -> np.ndarray:
+    moved = np.arange(graph.shape[0], dtype=np.uint32)
     _move_cells(*compiled_parts(graph), strengths, resolution / strengths.sum(), order, moved)
-    return np.unique(moved, return_inverse=True)[1]
+    return np.cumsum(np.bincount(moved) > 0)[moved] - 1
 
 
 @njit(cache=True, nogil=True)

@@ -6,7 +6,7 @@ from functools import partial
 
 import igraph
 import numpy as np
-from scipy.sparse import coo_array, triu
+from scipy.sparse import coo_array
 
 from techrep.clustering.coarsening import through_groups
 from techrep.clustering.components import COMPONENT_OPTIONS, components
@@ -44,8 +44,8 @@ def communities_of(neighbours: np.ndarray, resolutions: Sequence[float], seed: i
 
 
 def _of_groups(resolution: float, seed: int, between: coo_array, strengths: np.ndarray) -> np.ndarray:
-    edges = triu(between, k=1)
-    groups = _as_igraph(len(strengths), edges.row, edges.col, edges.data)
+    once = between.row < between.col
+    groups = _as_igraph(len(strengths), between.row[once], between.col[once], between.data[once])
     return _communities(*groups, strengths.tolist(), resolution, seed)
 
 

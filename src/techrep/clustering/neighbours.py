@@ -111,7 +111,7 @@ def _keep_nearest(
                 store_keeping_least(distances, number * _TILE + place, least, tile, place)
         for row in range(len(own)):
             asker, at = np.uint64(own[row]), row * _MEMBERS
-            limit = np.int32(keys[asker, np.uint64(last)] >> 32).view(np.float32) - squares[asker]
+            limit = _distance_of(keys[asker, np.uint64(last)]) - squares[asker]
             # Enough of the places' least distances bound the furthest neighbour's, which leaves few to insert.
             for place in range(at, at + _MEMBERS * (count_bits(_up_to(least, at, limit)) > last + 1)):
                 is_enough = count_bits(_up_to(least, at, least[np.uint64(place)])) > last
@@ -127,7 +127,12 @@ def _keep_nearest(
                     for place in range(0, width, LANES):
                         key = insert_in_order(keys, own[row] * width + place, key)
                     if last >= _MEMBERS:
-                        limit = np.int32(keys[asker, np.uint64(last)] >> 32).view(np.float32) - squares[asker]
+                        limit = _distance_of(keys[asker, np.uint64(last)]) - squares[asker]
+
+
+@njit(inline="always")
+def _distance_of(key: np.int64) -> np.float32:
+    return np.int32(key >> 32).view(np.float32)
 
 
 @njit(inline="always")

@@ -30,16 +30,18 @@ class GeneNames:
     """Finds genes by their id or symbol, in any letter case."""
 
     def __init__(self, ids: pd.Index, symbols: pd.Index) -> None:
-        whole, parts = defaultdict[str, set[int]](set), defaultdict[str, set[int]](set)
+        # A set for each gene would start a collection of all the program's garbage, which takes a tenth of a second.
+        whole, parts = defaultdict[str, tuple[int, ...]](tuple), defaultdict[str, tuple[int, ...]](tuple)
         for names in [ids] if symbols.equals(ids) else [ids, symbols]:
             for place, name in enumerate(map(str.casefold, names.tolist())):
-                whole[name].add(place)
+                whole[name] += (place,)
                 for part in _JOINS.split(name) if _JOINS.search(name) else ():
-                    parts[part].add(place)
+                    if place not in parts[part] and len(parts[part]) <= 2:
+                        parts[part] += (place,)
         # Neither "gene" nor "12" names gene_12. A symbol can be there twice, for two genomes.
         for part, places in parts.items():
             if len(places) <= 2 and not part.isdigit():
-                whole[part] |= places
+                whole[part] += places
         self._n_genes, self._places = len(ids), dict(whole)
 
     def __contains__(self, name: str) -> bool:

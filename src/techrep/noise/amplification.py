@@ -39,7 +39,7 @@ def noise_of_reads(counts: Matrix) -> TechnicalNoise:
     return TechnicalNoise(max(float(np.median([pool.mean() for pool in pools])), 1.0))
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def reads_per_molecule(means: np.ndarray, excess: np.ndarray, detected: int, start: float) -> float:
     """The amplification at which one cell's replicates detect as many genes as the cell does.
 

@@ -80,7 +80,7 @@ def _tabulate(noise: BearsccNoise, recovery: np.ndarray) -> _Tables:
     )
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _masses(mean: float, variance: float, length: int) -> np.ndarray:
     """Pr(0), Pr(1), ... of the negative binomial, or of the Poisson."""
     ratio = max(variance / mean, 1 + 1e-9)
@@ -91,7 +91,7 @@ def _masses(mean: float, variance: float, length: int) -> np.ndarray:
     return masses
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _detected_by_batch(
     indptr: np.ndarray, indices: np.ndarray, batches: np.ndarray, n_batches: int, n_genes: int
 ) -> np.ndarray:
@@ -103,7 +103,7 @@ def _detected_by_batch(
     return detected
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def _draw(
     genes: np.ndarray,
     observed: np.ndarray,

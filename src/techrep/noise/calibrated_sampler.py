@@ -38,12 +38,15 @@ def calibrated_sampler(
     # All that the kernel needs of a gene lies in one or two cache lines. A cell's row has zeros under the first terms.
     genes = _padded(np.column_stack([noise.bursts, noise.spread, ceiling, structure.slopes]))
 
+    # Given None, Numba leaves the drawing of reads out of the kernel, which then compiles sooner.
+    amplified = True if (noise.amplification > 1).any() else None
+
     def sample(rng: np.random.Generator) -> Redrawn:
         drawn, offsets = groups.draw(structure, rng)
         offsets, key = _padded(np.pad(offsets, ((0, 0), (3, 0)))), new_key(rng)
 
         def draw(block: Block) -> np.ndarray:
-            return _draw(*block, cells, genes, profiles, always_above, drawn, offsets, key)
+            return _draw(*block, cells, genes, profiles, always_above, drawn, offsets, key, amplified)
 
         return Redrawn(counts, hits, drawn, cell_rates, draw, rng)
 
@@ -67,6 +70,7 @@ def _draw(
     groups: np.ndarray,
     offsets: np.ndarray,
     key: np.uint64,
+    amplified: bool | None,
 ) -> np.ndarray:
     values = np.empty_like(observed)
     means, rates = carray(on_stack(BATCH), BATCH, np.float32), carray(on_stack(BATCH), BATCH, np.float32)
@@ -97,7 +101,7 @@ def _draw(
                 visited = (count > 0) | (level * ceiling > always_above)
                 rates[entry] = np.float32(np.inf) if visited else rate * level * ceiling
             own_key = random_bits(random_bits(key, cell), first - start)
-            if reads > 1:
+            if amplified is not None and reads > 1:
                 _draw_reads(means, ratios, rates, fano, reads, values[batch], own_key)
             else:
                 draw_counts(means, ratios, rates, values[batch], own_key)

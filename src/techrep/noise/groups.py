@@ -143,7 +143,7 @@ def _k_means(points: np.ndarray, fitted: np.ndarray, k: int, rng: np.random.Gene
 def _whitening(readout: Readout, labels: np.ndarray, noise_sd: np.ndarray) -> np.ndarray:
     """For each group, the matrix that makes the noise in its positions independent and of equal size."""
     sizes, strong = np.bincount(labels[readout.cells], minlength=labels.max() + 1)[:, None, None], len(noise_sd)
-    shapes = readout.noise_by_group(labels)[:, :strong, :strong] * sizes + NOISE_PRIOR_CELLS * np.eye(strong)
+    shapes = readout.noise_by_group(labels, strong) * sizes + NOISE_PRIOR_CELLS * np.eye(strong)
     shapes *= np.outer(noise_sd, noise_sd) / (sizes + NOISE_PRIOR_CELLS)
     return np.linalg.inv(np.linalg.cholesky(shapes)).transpose(0, 2, 1)
 

@@ -19,27 +19,27 @@ _LATER_RUNS = 4
 _LONGEST_WALK, _EXHAUSTED = 256, 1e-12
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def seed_direct_draws(key: np.uint64) -> None:
     """Seed Numba's generator, which unlike a NumPy one can be done for each cell within a kernel."""
     np.random.seed(np.uint32(key >> np.uint64(32)))
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def draw_one(mean: float, variance: float) -> int:
     """One direct draw, at any size. It is Poisson where the variance does not exceed the mean."""
     excess = variance / mean - 1
     return min(np.random.poisson(np.random.gamma(mean / excess, excess) if excess > 1e-9 else mean), MAX_COUNT)
 
 
-@njit(cache=True, error_model="numpy", forceinline=True)
+@njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
 def hazard_per_count(ratio: np.float32) -> np.float32:
     """-log Pr(0) / mean, at this ratio of variance to mean."""
     ratio = max(ratio, POISSON_RATIO)
     return log(ratio) / (ratio - np.float32(1))
 
 
-@njit(cache=True, error_model="numpy", fastmath={"contract"})
+@njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 def draw_counts(
     means: np.ndarray,
     ratios: np.ndarray,

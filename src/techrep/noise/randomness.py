@@ -43,7 +43,7 @@ def draw_alias(table: np.ndarray, first: np.uint64, size: np.uint64, bits: np.ui
     return column if (bits & _LOW_HALF) < (packed >> _HALF) else packed & _LOW_HALF
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def alias_table(weights: np.ndarray) -> np.ndarray:
     """Walker's alias table. Each entry packs the chance of keeping its column above the outcome to give otherwise."""
     size = len(weights)

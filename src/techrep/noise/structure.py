@@ -56,18 +56,18 @@ class Readout:
     directions: np.ndarray
     noise: float
 
-    def noise_by_group(self, labels: np.ndarray) -> np.ndarray:
+    def noise_by_group(self, labels: np.ndarray, n_components: int) -> np.ndarray:
         """For each group, the covariance that its genes' own variation gives the components, over the average.
 
         A type's markers are noisy where they are on and silent elsewhere, so this differs widely between groups.
         """
-        shapes = []
+        shapes, directions = [], self.directions[:, :n_components].astype(float)
         for group in range(labels.max() + 1):
             part = self.residuals.rows(np.flatnonzero(labels[self.cells] == group))
             size = part.row_factors[:, 0].astype(float)
             _, cross, squares = gene_sums(part.sparse, size, size**-2)
             variances = np.maximum(squares - cross**2 / max(size @ size, 1e-30), 0) / max(len(size) - 1, 1)
-            shapes.append((self.directions.T * variances) @ self.directions / self.noise)
+            shapes.append((directions.T * variances) @ directions / self.noise)
         return np.array(shapes)
 
 

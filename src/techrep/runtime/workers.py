@@ -1,6 +1,7 @@
 """Run one job for each replicate on several cores."""
 
 import ctypes
+import gc
 import multiprocessing
 import os
 import platform
@@ -87,6 +88,8 @@ def _has_failed(future: Future[Any]) -> bool:
 def _start_worker(job: Callable[[int], Any], released: Semaphore) -> None:
     global _job, _released
     _job, _released = job, released
+    # A collection of garbage would visit, and so copy, every object that the worker shares with its parent.
+    gc.freeze()
     _keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_die_with_parent, daemon=True).start()

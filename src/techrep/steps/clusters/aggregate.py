@@ -71,9 +71,10 @@ def aggregate(
         summary["answer"] += f" The consensus has {best.k}."
     summary["notes"][:0] = [*(model.summary["notes"] if model else []), *_notes(best, resolutions, labellings)]
     summary = {"analysis": "robustness", **summary, **_provenance(best, settings, model)}
+    simulator = Simulator(model, observed) if model and observed is not None else None
     marked, fit_check = side_by_side(
         lambda: find_markers(judge, labellings.get(ORIGINAL), best.judgements) if judge else None,
-        lambda: _fit_check(best, Simulator(model, observed), labellings) if model and observed is not None else None,
+        lambda: _fit_check(best, simulator, labellings, threads) if simulator else None,
         threads,
     )
     if fit_check:
@@ -122,10 +123,12 @@ def check_scorable(
     return labellings
 
 
-def _fit_check(best: Scored, simulator: Simulator, labellings: dict[str, pd.Series]) -> dict[str, Any]:
+def _fit_check(
+    best: Scored, simulator: Simulator, labellings: dict[str, pd.Series], threads: int | None
+) -> dict[str, Any]:
     main = next(iter(labellings), ORIGINAL if ORIGINAL in best.cell_scores else CONSENSUS)
     clusters = best.cell_scores.set_index("cell")[main].reindex(simulator.observed.obs_names)
-    return check_fit(simulator, clusters, best.labels.record.get("seed") or 0)
+    return check_fit(simulator, clusters, best.labels.record.get("seed") or 0, threads)
 
 
 def _notes(best: Scored, resolutions: pd.DataFrame, labellings: dict[str, pd.Series]) -> list[str]:

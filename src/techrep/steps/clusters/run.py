@@ -10,6 +10,7 @@ from techrep.clustering.parameters import ClusterSettings
 from techrep.errors import InputError
 from techrep.runtime.progress import log
 from techrep.runtime.provenance import fingerprint
+from techrep.runtime.resources import available_threads
 from techrep.runtime.threads import side_by_side, single_threaded_libraries
 from techrep.steps.clusters.aggregate import aggregate, check_scorable, judge_for
 from techrep.steps.clusters.inputs.dataset import Dataset, annotation, listed_columns
@@ -53,16 +54,15 @@ class Analysis:
                 checkpoint.save(replicate, labels)
             results[replicate] = labels
             if replicate == 0 and reserved:
-                self._judge_original(judge, labels, reserved)
+                with judge.using(reserved):
+                    self._judge_original(labels)
         tables = self.job.tables(results)
         return aggregate(tables, self.scoring, model=model, observed=observed, threads=judge.threads, judge=judge)
 
-    def _judge_original(self, judge: Judge, labels: np.ndarray, threads: int) -> None:
-        judge.threads = threads
-        given = user_labellings(judge.observed.obs, self.scoring.labels)
+    def _judge_original(self, labels: np.ndarray) -> None:
+        given = user_labellings(self.judge.observed.obs, self.scoring.labels)
         for clusters in original_clusterings(self.job.tables({0: labels})[0], given).values():
-            judge(clusters)
-        judge.threads = self.computing.threads
+            self.judge(clusters)
 
     def fingerprints(self) -> tuple[str, str]:
         """Of what shapes each replicate's labels, and of what shapes the whole result."""
@@ -97,7 +97,8 @@ def plan_analysis(
     check_scorable(observed.obs, observed, len(numbers) - 1, scoring, clustering.k)
     judge = judge_for(observed, fit.model, describe(clustering), scoring, computing.threads)
     # The fit has work for one core, and the search for populations needs no model.
-    model, _ = side_by_side(fit.finish, lambda: judge.populations, computing.threads)
+    with judge.using(max(available_threads(computing.threads) - 1, 1)):
+        model, _ = side_by_side(fit.finish, lambda: judge.populations, computing.threads)
     judge.model, simulator = model, Simulator(model, observed)
     job = plan_in_memory(simulator, clustering, computing)
     return Analysis(data, simulator, job, judge, numbers, scoring, computing)

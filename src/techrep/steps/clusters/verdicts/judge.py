@@ -61,6 +61,15 @@ class Judge:
         return pd.Series(pd.Categorical.from_codes(numbers, names), self.observed.obs_names)
 
     @contextmanager
+    def using(self, threads: int) -> Iterator[None]:
+        """For a while, leave the other cores to other work."""
+        usual, self.threads = self.threads, threads
+        try:
+            yield
+        finally:
+            self.threads = usual
+
+    @contextmanager
     def threads_map(self) -> Iterator[Map]:
         with single_threaded_libraries(), thread_pool(available_threads(self.threads)) as pool:
             yield pool.map
