@@ -37,7 +37,7 @@ def measure_difference(pair: Pair) -> Difference:
     at_equal_depth = contrast - trend @ np.linalg.lstsq(trend, contrast, rcond=1e-4)[0]
     random = centred(np.random.default_rng(0).standard_normal((len(contrast), PERMUTATIONS), np.float32), pair.batches)
     random -= np.outer(contrast / information, contrast @ random)
-    contrasts = np.vstack([contrast, at_equal_depth, random.T])
+    contrasts = np.vstack([contrast, at_equal_depth, random.T], dtype=np.float32)
     steps = contrasts @ residuals / np.maximum(np.linalg.norm(contrasts, axis=1, keepdims=True), 1e-3)
 
     energies, (n_cells, n_genes) = (steps.astype(np.float64) ** 2).sum(axis=1), residuals.shape
@@ -66,7 +66,8 @@ def permutation_p_values(energies: np.ndarray, of_random: np.ndarray, n_genes: i
 def scaled_residuals(pair: Pair) -> np.ndarray:
     """Clipped Pearson residuals about each batch's profile, with a mean square of 1 in every gene."""
     member = indicators(pair.batches)
-    expected = (member * pair.size[:, None]) @ (member.T @ pair.counts / (pair.size @ member)[:, None])
+    profiles = member.T @ pair.counts / (pair.size @ member)[:, None]
+    expected = pair.size[:, None] * profiles[member.argmax(axis=1) if len(profiles) > 1 else [0]]
     residuals = (pair.counts - expected) / (pair.variation.deviation(expected) + np.float32(1e-6))
     # Clipping takes more from shallow cells than from deep ones. Its trend with depth is given back.
     excess = np.maximum(residuals - np.float32(CLIP), 0)

@@ -35,7 +35,7 @@ def crossing_chances(places: np.ndarray, variances: np.ndarray, second: np.ndarr
 
     seen = likelihoods(fitted)
     pooled = _prior(seen, weights)
-    own = np.array([_prior(seen, weights * (second[fitted] == side)) for side in (False, True)])
+    own = np.array([_prior(seen[rows], weights[rows]) for rows in (~second[fitted], second[fitted])])
     above = []
     for first in range(0, len(places), _CELLS_AT_ONCE):
         chosen = slice(first, first + _CELLS_AT_ONCE)
@@ -53,9 +53,9 @@ def _shares(rows: np.ndarray) -> np.ndarray:
 
 
 def _prior(likelihoods: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    prior = np.ones(likelihoods.shape[1])
+    prior, weights = np.ones(likelihoods.shape[1]), weights / weights.sum()
     for _ in range(PRIOR_ROUNDS):
-        prior = prior * (weights / (likelihoods @ prior) @ likelihoods) / weights.sum() + 1e-12
+        prior = prior * (weights / (likelihoods @ prior) @ likelihoods) + 1e-12
     return prior
 
 

@@ -25,7 +25,7 @@ def through_groups(
     penalty, order = resolution / strengths.sum(), rng.permutation(len(strengths))
     groups = _small_groups(graph, strengths, GROUP_RESOLUTION * resolution, order)
     members = membership_of(groups)
-    between = members @ csr_array((graph.data, groups[graph.indices], graph.indptr), members.shape[::-1])
+    between = members @ csr_array((graph.data, groups.take(graph.indices), graph.indptr), members.shape[::-1])
     if MOST_GROUPS < between.shape[0] <= len(groups) / 2:
         of_groups = through_groups(between, resolution, communities, rng)
     else:
@@ -43,7 +43,7 @@ def small_groups(graph: csr_array, resolution: float, order: np.ndarray) -> np.n
 def _small_groups(graph: csr_array, strengths: np.ndarray, resolution: float, order: np.ndarray) -> np.ndarray:
     moved = np.arange(graph.shape[0], dtype=np.uint32)
     _move_cells(*compiled_parts(graph), strengths, resolution / strengths.sum(), order, moved)
-    return np.cumsum(np.bincount(moved) > 0)[moved] - 1
+    return np.cumsum(np.bincount(moved) > 0, dtype=np.int32).take(moved) - 1
 
 
 @njit(cache=True, nogil=True)

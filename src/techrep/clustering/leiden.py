@@ -25,7 +25,7 @@ def leiden(points: np.ndarray, n_neighbours: int, resolutions: Sequence[float], 
     """One row of labels for each resolution, all from one graph."""
     # With like cells side by side in memory, a large graph is a third faster to walk.
     order = np.lexsort(points[:, :SORTING_COMPONENTS].T[::-1] > 0)
-    neighbours = nearest_neighbours(points[order], n_neighbours, rng)
+    neighbours = nearest_neighbours(points.take(order, axis=0), n_neighbours, rng)
     return communities_of(neighbours, resolutions, int(rng.integers(2**63)))[:, np.argsort(order)]
 
 

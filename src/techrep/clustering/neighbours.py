@@ -46,7 +46,7 @@ def nearest_among(points: np.ndarray, others: np.ndarray, wanted: int, searches:
     keys = aligned(np.broadcast_to(_NO_NEIGHBOUR, (len(points), wanted + -wanted % LANES)), np.int64)
     squares = np.einsum("ij,ij->i", points, points)
     for askers, members in searches or [(np.arange(len(points)), np.arange(len(others)))]:
-        listed = others[members]
+        listed = others.take(members, axis=0)
         # The spare places of the last tile are further than any point.
         tiles = np.zeros((len(members) + -len(members) % _MEMBERS, others.shape[1] + 1), np.float32)
         tiles[:, -1] = 2 * _FAR
@@ -92,9 +92,11 @@ def _keep_nearest(
     # These hold squared distances less the asker's own square: of a tile, the least at each place, and of all tiles.
     tile, least = carray(on_stack(_TILE), _TILE, np.float32), carray(on_stack(_TILE), _TILE, np.float32)
     distances, asking = np.empty(n_tiles * _TILE, np.float32), np.ones((n_axes + 1, _ASKERS), np.float32)
+    limits, nearer = np.empty(_ASKERS, np.float32), np.empty(n_tiles + 1, np.int64)
     for first_asker in range(0, len(askers), _ASKERS):
         own = askers[first_asker : first_asker + _ASKERS]
         for row, asker in enumerate(own):
+            limits[row] = _distance_of(keys[asker, np.uint64(last)]) - squares[asker]
             for axis in range(n_axes):
                 asking[axis, row] = points[asker, axis]
         for place in range(_TILE):
@@ -110,24 +112,29 @@ def _keep_nearest(
             for place in range(0, _TILE, LANES):
                 store_keeping_least(distances, number * _TILE + place, least, tile, place)
         for row in range(len(own)):
-            asker, at = np.uint64(own[row]), row * _MEMBERS
-            limit = _distance_of(keys[asker, np.uint64(last)]) - squares[asker]
+            asker, at, limit = np.uint64(own[row]), row * _MEMBERS, limits[row]
             # Enough of the places' least distances bound the furthest neighbour's, which leaves few to insert.
             for place in range(at, at + _MEMBERS * (count_bits(_up_to(least, at, limit)) > last + 1)):
                 is_enough = count_bits(_up_to(least, at, least[np.uint64(place)])) > last
                 limit = min(limit, least[np.uint64(place)] if is_enough else limit)
+            # Tiles with a near member are listed without a branch, which would often be mispredicted.
+            found = np.uint64(0)
             for number in range(n_tiles):
-                nearer = _up_to(distances, number * _TILE + at, limit)
-                while nearer:
-                    column = trailing_zeros(nearer)
-                    nearer &= nearer - 1
-                    distance = np.float32(distances[np.uint64(number * _TILE + at + column)] + squares[asker])
-                    member = members[np.uint64(number * _MEMBERS + column)]
-                    key = np.maximum(np.int64(distance.view(np.int32)), 0) << 32 | member
+                columns = _up_to(distances, number * _TILE + at, limit)
+                nearer[found] = number << _MEMBERS | columns
+                found += np.uint64(columns != 0)
+            while found:
+                entry = np.int64(nearer[found - np.uint64(1)])
+                number, column = entry >> _MEMBERS, trailing_zeros(entry)
+                rest = entry & (entry - 1)
+                nearer[found - np.uint64(1)] = rest
+                found -= np.uint64(rest & 0xFFFFFFFF == 0)
+                distance = np.float32(distances[np.uint64(number * _TILE + at + column)] + squares[asker])
+                member = members[np.uint64(number * _MEMBERS + column)]
+                key = np.maximum(np.int64(distance.view(np.int32)), 0) << 32 | member
+                if last < _MEMBERS or key < keys[asker, np.uint64(last)]:
                     for place in range(0, width, LANES):
                         key = insert_in_order(keys, own[row] * width + place, key)
-                    if last >= _MEMBERS:
-                        limit = _distance_of(keys[asker, np.uint64(last)]) - squares[asker]
 
 
 @njit(inline="always")

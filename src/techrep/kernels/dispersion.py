@@ -24,4 +24,9 @@ def most_variable(spread: GeneSpread, eligible: np.ndarray, n_cells: int, n_gene
     """The genes whose dispersion lies the most standard errors above 1, in rising order."""
     genes = np.flatnonzero(eligible)
     evidence = (spread.dispersion[genes] - 1) / np.sqrt(2 / n_cells + 1 / spread.totals[genes])
-    return np.sort(genes[np.argsort(-evidence, kind="stable")[:n_genes]])
+    if len(genes) <= n_genes:
+        return genes
+    # Of the genes that tie for the last place, the first are taken.
+    last = np.partition(evidence, -n_genes)[-n_genes]
+    above, tied = evidence > last, evidence == last
+    return genes[above | (tied & (np.cumsum(tied) <= n_genes - above.sum()))]

@@ -44,7 +44,8 @@ def compiled_parts(matrix: csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarra
 
 def membership_of(groups: np.ndarray) -> csr_array:
     """Groups x rows, for groups that are numbered from 0."""
-    return csr_array((np.ones(len(groups), np.float32), (groups, np.arange(len(groups)))))
+    places = groups.astype(np.int32), np.arange(len(groups), dtype=np.int32)
+    return csr_array((np.ones(len(groups), np.float32), places))
 
 
 def places_among(genes: np.ndarray, n_genes: int) -> np.ndarray:

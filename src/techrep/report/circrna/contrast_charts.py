@@ -59,7 +59,7 @@ def ma(contrast: Contrast) -> Chart:
 
 def ratio(contrast: Contrast) -> Chart:
     table = contrast.tested.dropna(subset="host_log2_fold_change")
-    table = table.assign(outcome=table["host_relation"].fillna("unchanged"))
+    table = table.assign(outcome=table["host_relation"].astype(object).fillna("unchanged"))
     reach = table["host_log2_fold_change"].abs().max()
     same = Line([-reach, reach], [-reach, reach], INK, name="The same change", dashed=True)
     panel, note = _scatter(contrast, table, "host_log2_fold_change", "log2_fold_change", same, kinds=RELATIONS)
