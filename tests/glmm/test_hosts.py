@@ -52,8 +52,7 @@ def test_the_hosts_dispersion_is_the_median_variance_beyond_counting(sd):
 @pytest.mark.parametrize(("n_changed", "is_clear"), [(0, True), (50, True), (90, False)])
 def test_the_linear_sizes_centre_on_the_typical_host(n_changed, is_clear):
     linear = linear_reads(200, 1.5 * (np.arange(200) < n_changed), sd=0.05)
-    if not n_changed:
-        linear[::4, 0] = linear[1::3, 5] = np.nan
+    linear[::4, 0] = linear[1::3, 5] = linear[-40:, 7] = np.nan
     sizes, found = ratio.linear_sizes(np.vstack([linear, np.zeros((5, 8))]), DESIGN)
     np.testing.assert_allclose(sizes / sizes[0], DEPTH, rtol=0.03)
     assert found == is_clear

@@ -22,8 +22,8 @@ from techrep.glmm.pooling import Pooled, effective_reads
 _ADDED_READS = 0.5
 # This ridge keeps a host's fit defined. A variance so many times that of a complete row comes from the ridge alone.
 _RIDGE, _UNDETERMINED = 1e-7, 1e4
-# The library sizes come from this many of the circRNAs with most known linear counts.
-_ROWS_FOR_SIZES = 300
+# The library sizes come from this many of the circRNAs with most known linear counts, in this many rounds.
+_ROWS_FOR_SIZES, _ROUNDS = 300, 10
 # A circRNA is not tested if a group is less likely than this to have a known host level: its bias would be too large.
 _LEAST_CHANCE = 0.8
 # Each linear count's pseudo-count is multiplied by this.
@@ -64,14 +64,18 @@ def linear_sizes(linear: np.ndarray, design: Design, totals: np.ndarray | None =
     chosen = n_known >= max(np.sort(n_known)[-_ROWS_FOR_SIZES:][0], 1)
     linear, known = np.nan_to_num(linear[chosen]), known[chosen]
     sizes = np.ones(linear.shape[1])
-    for _ in range(10):
+    for _ in range(_ROUNDS):
         levels = linear.sum(axis=1) / (known @ sizes)
         sizes = (linear.sum(axis=0) + _ADDED_READS) / (levels @ known + _ADDED_READS)
-    filled = np.where(known, linear, np.outer(levels, sizes))
-    sizes = refine_sizes(filled[:, :, None] + 1e-6, sizes[:, None])[:, 0]
+    expected, start, x = np.outer(levels, sizes), sizes[:, None], design.matrix
+    # An unknown count takes the value that the design gives it, which in turn depends on the sizes.
+    for _ in range(1 if known.all() else _ROUNDS):
+        filled = np.where(known, linear, expected)
+        sizes = refine_sizes(filled[:, :, None] + 1e-6, start)[:, 0]
+        levels = np.log((filled + _ADDED_READS) / sizes)
+        coefficients = levels @ x / len(x)
+        expected = np.maximum(np.exp(coefficients @ x.T) * sizes - _ADDED_READS, 0)
 
-    levels, x = np.log((filled + _ADDED_READS) / sizes), design.matrix
-    coefficients = levels @ x / len(x)
     spread = ((levels - coefficients @ x.T) ** 2).sum(axis=1) / design.residual_df
     variance, model = (spread + np.median(spread)) / 2 / len(x), sizes_against_totals(sizes, totals, design)
     baselines = [
