@@ -15,6 +15,7 @@ from techrep.kernels.simd import (
     insert_in_order,
     lanes_up_to,
     on_stack,
+    prefetch,
     store_keeping_least,
 )
 
@@ -99,6 +100,10 @@ def _keep_nearest(
             limits[row] = _distance_of(keys[asker, np.uint64(last)]) - squares[asker]
             for axis in range(n_axes):
                 asking[axis, row] = points[asker, axis]
+        for asker in askers[first_asker + _ASKERS : first_asker + 2 * _ASKERS]:
+            for line in range(2):
+                prefetch(keys, asker * width + line * LANES // 2)
+                prefetch(points, asker * n_axes + line * LANES)
         for place in range(_TILE):
             least[place] = _FAR
         for number in range(n_tiles):

@@ -113,6 +113,20 @@ def store_keeping_least(_: Any, target: Any, target_at: Any, least: Any, source:
 
 
 @intrinsic
+def prefetch(_: Any, values: Any, at: Any) -> Any:
+    """Start to load the cache line of values[at], of any type, which may lie past their end."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature.args[0], *arguments, ir.IntType(8))
+        # For reading, into every level of cache, as data.
+        hints = [ir.IntType(32)(hint) for hint in (0, 3, 1)]
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in (address, *hints)])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *hints])
+
+    return types.void(values, types.intp), generate
+
+
+@intrinsic
 def count_bits(_: Any, bits: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
