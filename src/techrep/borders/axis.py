@@ -77,7 +77,7 @@ def _sums(
         for one in range(found):
             count, pseudo_count = own_counts[one], np.float32(pseudo_count_of(depth, own_shares[one], fano))
             # The level, as `Variation.levels` has it, and what the last molecule added to it.
-            level = pseudo_count * simd.log(np.float32(1) + count / pseudo_count) / depth
+            level = simd.damped(count, pseudo_count) / depth
             slope = own_weights[one] * pseudo_count / ((pseudo_count + count - np.float32(0.5)) * depth)
             place += own_weights[one] * level
             pull += slope * count

@@ -180,3 +180,9 @@ def log(x: np.float32) -> np.float32:
     for order in range(9, 0, -2):
         series = np.float32(2 / order) + series * ratio * ratio
     return series * ratio + np.float32(twos) * np.float32(_LN2)
+
+
+@njit(inline="always")
+def damped(count: np.float32, knee: np.float32) -> np.float32:
+    """Nearly the count below the knee, and its logarithm above."""
+    return knee * log(np.float32(1) + count / knee)

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from techrep.kernels.blocks import blocks, subset
 from techrep.kernels.dispersion import gene_spread, most_variable
 from techrep.kernels.lowrank import CentredMatrix, principal_components, sampled_cells, thinning
-from techrep.kernels.simd import log
+from techrep.kernels.simd import damped
 from techrep.kernels.sparse import cell_totals, compiled_parts, gene_sums, select_genes, whole
 
 # With three more numbers, a gene's loadings fill the sampler's two vectors.
@@ -218,12 +218,13 @@ def _damped(
     Bursts in a few cells would otherwise hide weak differences between many. Unlike the logarithm of normalised
     counts, this stays proportional to depth, both in rare genes and in abundant ones.
     """
-    values, knees, ratios = counts.view(np.float32), np.empty(len(share), np.float32), np.empty(len(share), np.float32)
+    values = counts.view(np.float32)
+    knees, gathered = np.empty(len(share), np.float32), np.empty(len(share), np.float32)
     for cell, size in enumerate(depth):
         own = slice(starts[cell], starts[cell + 1])
         own_counts, own_values = counts[own], values[own]
         for entry, gene in enumerate(genes[own]):
-            knees[entry], ratios[entry] = fano[cell] + size * share[gene], own_counts[entry]
+            knees[entry], gathered[entry] = fano[cell] + size * share[gene], own_counts[entry]
         for entry in range(len(own_values)):
-            own_values[entry] = knees[entry] * log(np.float32(1) + ratios[entry] / knees[entry])
+            own_values[entry] = damped(gathered[entry], knees[entry])
     return values
