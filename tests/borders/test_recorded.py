@@ -39,7 +39,7 @@ def test_reads(changes_in, real):
 
 
 def test_labels_with_every_fault(changes_in, thinned):
-    adata = generate_cells([1300, 260, 120, 30, 4], genes=500, depth=1_500, fold_change=[4, 4, 1.6, 4, 5], seed=2)
+    adata = generate_cells([1300, 260, 120, 30, 4], genes=500, depth=1_500, fold_change=[4, 4, 1.6, 4, 5], seed=5)
     labels, rng = adata.obs["type"].to_numpy(object).copy(), np.random.default_rng(0)
     first, second = (np.flatnonzero(labels == name) for name in ("type_1", "type_2"))
     pieces = np.split(first[:373], [40, 100, 200, 230, 233])

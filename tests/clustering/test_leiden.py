@@ -12,12 +12,13 @@ from sklearn.neighbors import NearestNeighbors
 
 import techrep
 from techrep.clustering import leiden
+from techrep.clustering.coarsening import GROUP_RESOLUTION, small_groups, through_groups
 from techrep.clustering.embedding import adjusted_cpm_scale, embed, variable_genes
 from techrep.clustering.graph import neighbour_graph
 from techrep.clustering.neighbours import nearest_neighbours
 from techrep.generate import generate_cells
 from techrep.kernels import lowrank
-from techrep.kernels.dispersion import gene_spread
+from techrep.kernels.dispersion import GeneSpread, gene_spread, most_variable
 from techrep.kernels.sparse import cell_totals, whole
 
 
@@ -223,3 +224,32 @@ def test_several_columns_can_be_integrated():
 
     assert max(agreement("plate"), agreement("donor")) < 0.7
     assert agreement(["plate", "donor"]) == agreement("plate,donor") > 0.95
+
+
+@given(st.integers(1, 12), st.lists(st.integers(1, 4), max_size=12))
+def test_the_most_variable_genes_are_those_that_a_stable_sort_puts_first(n_genes, dispersions):
+    ones = np.ones(len(dispersions))
+    chosen = most_variable(GeneSpread(ones, ones, np.array(dispersions)), ones > 0, 100, n_genes)
+    assert chosen.tolist() == sorted(np.argsort(-np.array(dispersions), kind="stable")[:n_genes])
+
+
+@pytest.mark.parametrize("wanted", [1, 15, 33, 61])
+def test_any_number_of_neighbours_comes_in_order_of_distance_and_then_of_place(wanted):
+    points = np.random.default_rng(wanted).integers(-9, 10, (333, 4))
+    distances = np.square(points[:, None] - points).sum(axis=2)
+    found = nearest_neighbours(points, wanted, np.random.default_rng(0))
+    np.testing.assert_array_equal(found, np.argsort(distances, kind="stable")[:, :wanted])
+
+
+def test_the_ties_between_groups_are_the_sums_of_their_cells_edges():
+    rng, seen = np.random.default_rng(0), []
+    graph = neighbour_graph(nearest_neighbours(rng.normal(size=(400, 3)), 10, rng))
+
+    def keep_apart(between, strengths):
+        seen.append(between.toarray())
+        return np.arange(len(strengths))
+
+    through_groups(graph, 1.0, keep_apart, np.random.default_rng(1))
+    groups = small_groups(graph, GROUP_RESOLUTION, np.random.default_rng(1).permutation(400))
+    members = np.eye(groups.max() + 1)[groups]
+    np.testing.assert_allclose(seen[0], members.T @ graph @ members, rtol=1e-5)

@@ -335,7 +335,7 @@ def test_the_samples_noise_is_refined_until_it_settles_at_dispersions_one_deviat
 def test_a_full_fit_that_is_worse_than_the_null_fit_starts_again_from_that(monkeypatch):
     counts = np.random.default_rng(0).poisson(np.outer(1 + SECOND, [5, 10, 30]), (2, 8, 3))
     data, calls = Measurements(counts, np.ones((8, 3))), []
-    expected = paper.paper_tests(data, DESIGN, 1).p_value
+    expected = paper.paper_tests(data, DESIGN, 1, missing_is_zero=True).p_value
 
     def stuck_at_first(counts, *given, **options):
         calls.append(len(counts))
@@ -343,7 +343,7 @@ def test_a_full_fit_that_is_worse_than_the_null_fit_starts_again_from_that(monke
         return replace(fits, log_likelihood=fits.log_likelihood - [0, 99]) if len(calls) == 1 else fits
 
     monkeypatch.setattr(paper, "fit_mixed_models", stuck_at_first)
-    np.testing.assert_allclose(paper.paper_tests(data, DESIGN, 1).p_value, expected, rtol=1e-3)
+    np.testing.assert_allclose(paper.paper_tests(data, DESIGN, 1, missing_is_zero=True).p_value, expected, rtol=1e-3)
     assert calls == [2, 2, 1]
 
 

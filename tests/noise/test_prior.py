@@ -210,3 +210,9 @@ def test_a_gene_that_the_sample_lacks_adds_nothing_to_other_cells_residuals():
     depth, sample = counts.sum(axis=1).astype(float), csr_array(counts * (np.arange(60) > 0), dtype=np.float32)
     residuals, _ = structure._Balance.of(sample, depth).residuals(csr_array(counts), depth)
     assert not residuals.times(np.eye(60, 1, dtype=np.float32)).any()
+
+
+def test_a_matrix_without_noise_has_one_certain_component():
+    noise, strength, certainty = structure.separate_from_noise(np.r_[np.sqrt(40 * 60), np.zeros(9)], 40, 60)
+    assert 0 < noise < 1e-5
+    assert [*strength, *certainty] == pytest.approx([np.sqrt(40 * 60), 1], rel=1e-4)

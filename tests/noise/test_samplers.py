@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 
 import techrep
+from techrep.api import clusters as api
 from techrep.kernels.sparse import whole
 from techrep.noise.bearscc import BearsccNoise, Line
 from techrep.noise.bearscc_sampler import bearscc_sampler
@@ -217,3 +218,12 @@ def test_the_simulator_goes_when_the_users_matrix_does(three_types):
     del adata, model
     gc.collect()
     assert forgotten() is None
+
+
+def test_the_end_of_an_earlier_matrix_does_not_take_the_present_simulator(three_types):
+    earlier, model = three_types[:100].copy(), techrep.fit(three_types)
+    techrep.simulate(techrep.fit(earlier), earlier)
+    techrep.simulate(model, three_types)
+    del earlier
+    gc.collect()
+    assert list(api._prepared) == [model]

@@ -23,7 +23,7 @@ def paper_tests(
     label: str = "",
     *,
     effects: Sequence[str] = ("tool",),
-    missing_is_zero: bool = True,
+    missing_is_zero: bool,
     wald: bool = False,
 ) -> Tests:
     """Fit random intercepts for `effects` ("tool", "sample" or both) and for the design's own factors."""

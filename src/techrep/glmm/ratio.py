@@ -151,7 +151,7 @@ def ratio_tests(
 
     # The linear reads are counts too. Their noise, and that of a predicted level, lowers each circular read's weight.
     ratio = ((expected * is_usable).sum(axis=1) / (host.reads[rows] * is_usable).sum(axis=1))[:, None]
-    weight = is_usable / (1 + ratio * excess + expected * host.dispersion * np.maximum(excess - 1, 0))
+    weight = is_usable / (1 + ratio * excess + expected * host.dispersion * (excess - 1))
     pooled, members = replace(pooled, reads=pooled.reads * weight, expected=expected * weight), design.members
     wanted = wanted[rows] & (pooled.reads @ members.T >= MIN_READS) & ~((chance < _LEAST_CHANCE) @ members.T)
     if (enough := wanted.any(axis=1)).any():
