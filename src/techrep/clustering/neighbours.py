@@ -122,7 +122,7 @@ def _keep_nearest(
             for place in range(at, at + _MEMBERS * (count_bits(_up_to(least, at, limit)) > last + 1)):
                 is_enough = count_bits(_up_to(least, at, least[np.uint64(place)])) > last
                 limit = min(limit, least[np.uint64(place)] if is_enough else limit)
-            # Tiles with a near member are listed without a branch, which would often be mispredicted.
+            # Each tile with near members is listed, as its number above their bits. A branch would be mispredicted.
             found = np.uint64(0)
             for number in range(n_tiles):
                 columns = _up_to(distances, number * _TILE + at, limit)
@@ -130,12 +130,11 @@ def _keep_nearest(
                 found += np.uint64(columns != 0)
             while found:
                 entry = np.int64(nearer[found - np.uint64(1)])
-                number, column = entry >> _MEMBERS, trailing_zeros(entry)
-                rest = entry & (entry - 1)
+                near_tile, column, rest = entry >> _MEMBERS, trailing_zeros(entry), entry & (entry - 1)
                 nearer[found - np.uint64(1)] = rest
                 found -= np.uint64(rest & 0xFFFFFFFF == 0)
-                distance = np.float32(distances[np.uint64(number * _TILE + at + column)] + squares[asker])
-                member = members[np.uint64(number * _MEMBERS + column)]
+                distance = np.float32(distances[np.uint64(near_tile * _TILE + at + column)] + squares[asker])
+                member = members[np.uint64(near_tile * _MEMBERS + column)]
                 key = np.maximum(np.int64(distance.view(np.int32)), 0) << 32 | member
                 if last < _MEMBERS or key < keys[asker, np.uint64(last)]:
                     for place in range(0, width, LANES):

@@ -117,7 +117,7 @@ def prefetch(_: Any, values: Any, at: Any) -> Any:
     """Start to load the cache line of values[at], of any type, which may lie past their end."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature.args[0], *arguments, ir.IntType(8))
+        address = _address(context, builder, signature.args[0], arguments[0], arguments[1], ir.IntType(8))
         # For reading, into every level of cache, as data.
         hints = [ir.IntType(32)(hint) for hint in (0, 3, 1)]
         kind = ir.FunctionType(ir.VoidType(), [each.type for each in (address, *hints)])

@@ -21,7 +21,13 @@ from techrep.steps.clusters.replicates.fit_check import check_fit
 from techrep.steps.clusters.replicates.label_files import LIBRARIES
 from techrep.steps.clusters.replicates.simulate import Simulator
 from techrep.steps.clusters.result import Robustness
-from techrep.steps.clusters.scores.consensus import Scored, check_size, require_matrix_memory, score_labels
+from techrep.steps.clusters.scores.consensus import (
+    Scored,
+    check_size,
+    original_clusterings,
+    require_matrix_memory,
+    score_labels,
+)
 from techrep.steps.clusters.scores.resolutions import AGREEMENT, compare_resolutions
 from techrep.steps.clusters.settings import AggregateSettings
 from techrep.steps.clusters.verdicts.judge import Judge, named_batches
@@ -62,8 +68,19 @@ def aggregate(
     else:
         # Only to refuse a column that is not there.
         named_batches(obs, settings.batch_name, model)
-    scored = tuple(score_labels(labels, settings, labellings, judge) for labels in tables)
 
+    def fit_check_of(clusters: pd.Series | None) -> dict[str, Any] | None:
+        if model is None or observed is None or clusters is None:
+            return None
+        return check_fit(Simulator(model, observed), clusters.reindex(observed.obs_names), record.get("seed") or 0)
+
+    # The scores leave a core idle. Clusters that do not depend on them are checked meanwhile.
+    known = original_clusterings(tables[0], labellings) if labellings or len(tables) == 1 else {}
+    scored, fit_check = side_by_side(
+        lambda: tuple(score_labels(labels, settings, labellings, judge) for labels in tables),
+        lambda: fit_check_of(next(iter(known.values()), None)),
+        threads,
+    )
     resolutions = compare_resolutions(scored, labellings.get(ORIGINAL), judge.populations if judge else None)
     best = scored[resolutions["recommended"].argmax()]
     summary = verdict_summary(best.clusters, best.judgements, judge, labellings, best.structure)
@@ -71,12 +88,9 @@ def aggregate(
         summary["answer"] += f" The consensus has {best.k}."
     summary["notes"][:0] = [*(model.summary["notes"] if model else []), *_notes(best, resolutions, labellings)]
     summary = {"analysis": "robustness", **summary, **_provenance(best, settings, model)}
-    simulator = Simulator(model, observed) if model and observed is not None else None
-    marked, fit_check = side_by_side(
-        lambda: find_markers(judge, labellings.get(ORIGINAL), best.judgements) if judge else None,
-        lambda: _fit_check(best, simulator, labellings, threads) if simulator else None,
-        threads,
-    )
+    if not known:
+        by_cell = best.cell_scores.set_index("cell")
+        fit_check = fit_check_of(by_cell[ORIGINAL if ORIGINAL in by_cell else CONSENSUS])
     if fit_check:
         summary["fit_check"] = fit_check
         if fit_check["passed"] is False:
@@ -86,7 +100,7 @@ def aggregate(
         clusters=best.clusters,
         cell_scores=best.cell_scores,
         judgements=best.judgements,
-        marked=marked,
+        marked=find_markers(judge, labellings.get(ORIGINAL), best.judgements) if judge else None,
         settings=settings,
         model=model,
         observed=observed,
@@ -121,14 +135,6 @@ def check_scorable(
     if observed is not None:
         check_key(observed, settings, labellings)
     return labellings
-
-
-def _fit_check(
-    best: Scored, simulator: Simulator, labellings: dict[str, pd.Series], threads: int | None
-) -> dict[str, Any]:
-    main = next(iter(labellings), ORIGINAL if ORIGINAL in best.cell_scores else CONSENSUS)
-    clusters = best.cell_scores.set_index("cell")[main].reindex(simulator.observed.obs_names)
-    return check_fit(simulator, clusters, best.labels.record.get("seed") or 0, threads)
 
 
 def _notes(best: Scored, resolutions: pd.DataFrame, labellings: dict[str, pd.Series]) -> list[str]:

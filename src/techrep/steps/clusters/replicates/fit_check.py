@@ -8,8 +8,6 @@ from scipy.sparse import csr_array
 
 from techrep.errors import first_few
 from techrep.kernels.sparse import cell_totals, gene_sums, select_genes, some_rows
-from techrep.runtime.resources import available_threads
-from techrep.runtime.threads import thread_pool
 from techrep.steps.clusters.replicates.simulate import Simulator
 
 # Only clear markers serve. The clusters were fitted to the observed noise, so a weak one fades in a real replicate too.
@@ -37,9 +35,7 @@ class _Pooled(NamedTuple):
     depths: np.ndarray
 
 
-def check_fit(
-    simulator: Simulator, clusters: np.ndarray | pd.Series, seed: int = 0, threads: int | None = None
-) -> dict[str, Any]:
+def check_fit(simulator: Simulator, clusters: np.ndarray | pd.Series, seed: int = 0) -> dict[str, Any]:
     """Compare each cluster's markers in the observed counts and in a few replicates, as summary.json shows it.
 
     A cell without a label counts only among the other cells. `passed` is None where there is nothing to check.
@@ -59,9 +55,7 @@ def check_fit(
 
     genes = np.unique(np.concatenate(list(markers.values())))
     replicates = range(1, min(-(-ENOUGH_CELLS // len(codes)), MOST_REPLICATES) + 1)
-    to_draw = (simulator.rows(replicate, seed) for replicate in replicates)
-    with thread_pool(available_threads(threads)) as threaded:
-        pools = list(threaded.map(lambda rows: _pool(some_rows(rows, cells), codes, genes), to_draw))
+    pools = [_pool(some_rows(simulator.rows(replicate, seed), cells), codes, genes) for replicate in replicates]
     simulated = _Pooled(*(np.mean(part, axis=0) for part in zip(*pools, strict=True)))
     rows = []
     for cluster, own in markers.items():
