@@ -1,9 +1,10 @@
 """One peer's job on an h5ad of counts, run as a program so that its time and memory are its own.
 
-    python peers.py scanpy|scstability COUNTS.h5ad REPLICATES [COUNTS.h5ad REPLICATES ...]
+    python peers.py scanpy COUNTS.h5ad REPLICATES
+    python peers.py scstability
 
-For each file, it prints the seconds that it spent once, and those that it spent on the replicates. Compilation is not
-counted.
+It prints the seconds that it spent once, and those that it spent on the replicates. Compilation is not counted.
+scstability compiles for a minute, so one process answers many lines of standard input: REPLICATES COUNTS.h5ad.
 """
 
 import json
@@ -67,7 +68,7 @@ def scanpy_loop(replicates: int) -> tuple[float, float]:
 
 
 def scstability(replicates: int) -> tuple[float, float]:
-    """The median of three runs. The replicates' time is that by which a longer sweep outlasts the shortest."""
+    """The replicates' time is that by which a longer sweep outlasts the shortest."""
     from scstability import stability_sweep
 
     def sweep(adata: sc.AnnData, n_boot: int) -> float:
@@ -75,19 +76,17 @@ def scstability(replicates: int) -> tuple[float, float]:
         stability_sweep(adata, [1.0], n_boot=n_boot, progress=False)
         return time.perf_counter() - start
 
-    def timed() -> tuple[float, float]:
-        counts, start = COUNTS.copy(), time.perf_counter()
-        adata = components(counts)
-        prepared, shortest = time.perf_counter() - start, sweep(adata, SHORTEST_SWEEP)
-        repeated = sweep(adata, SHORTEST_SWEEP + replicates) - shortest
-        return prepared + shortest - SHORTEST_SWEEP * repeated / replicates, repeated
-
-    sweep(components(COUNTS[:12_000].copy()), SHORTEST_SWEEP)
-    return sorted((timed() for _ in range(3)), key=lambda times: times[0] + times[1] * 100 / replicates)[1]
+    counts, start = COUNTS.copy(), time.perf_counter()
+    adata = components(counts)
+    prepared, shortest = time.perf_counter() - start, sweep(adata, SHORTEST_SWEEP)
+    repeated = sweep(adata, SHORTEST_SWEEP + replicates) - shortest
+    return prepared + shortest - SHORTEST_SWEEP * repeated / replicates, repeated
 
 
 if __name__ == "__main__":
-    for path, replicates in zip(sys.argv[2::2], sys.argv[3::2], strict=True):
+    job = {"scanpy": scanpy_loop, "scstability": scstability}[sys.argv[1]]
+    for line in [f"{sys.argv[3]} {sys.argv[2]}"] if sys.argv[2:] else sys.stdin:
+        replicates, path = line.rstrip().split(" ", 1)
         COUNTS = sc.read_h5ad(path)
         COUNTS.X = COUNTS.X.astype(np.float32)
-        print(json.dumps({"scanpy": scanpy_loop, "scstability": scstability}[sys.argv[1]](int(replicates))))
+        print(json.dumps(job(int(replicates))), flush=True)

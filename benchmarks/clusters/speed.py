@@ -4,6 +4,7 @@ import cProfile
 import json
 import os
 import pstats
+import subprocess
 import sys
 from pathlib import Path
 
@@ -33,7 +34,7 @@ HERE = Path(__file__).parent
 PYTHON_PEERS = os.environ.get("PEER_PYTHON", sys.executable), HERE / "peers.py"
 ZEISEL = CELLS / "zeisel2015"
 # The replicates on which scstability is timed.
-PEER_TIMED = {"zheng_sorted5": 40, "zheng_sorted8": 40, "zheng_pool10k": 12, "generated": 4}
+PEER_TIMED = {"zheng_sorted5": 100, "zheng_sorted8": 100, "zheng_pool10k": 100, "generated": 8}
 R_FIT_SECONDS = 39
 R_NANOSECONDS_PER_COUNT = 105_000
 
@@ -88,18 +89,25 @@ def zeisel(folder: Path) -> None:
 
 
 def peers(folder: Path) -> None:
-    """Start-up and compilation are left out on both sides. One process of the peer serves all, so it compiles once."""
-    files = {name: CELLS / name / "counts.h5ad" if (CELLS / name).exists() else atlas(68_000) for name in PEER_TIMED}
-    jobs = [word for name, timed in PEER_TIMED.items() for word in (files[name], timed)]
-    lines = [line for line in measure(*PYTHON_PEERS, "scstability", *jobs).output.splitlines() if line.startswith("[")]
-    techrep.robustness(techrep.read_counts(atlas(3_000)), replicates=11)
-    rows = []
-    for (name, timed), line in zip(PEER_TIMED.items(), lines, strict=True):
-        adata, theirs = techrep.read_counts(files[name]), for_100(line, timed)
-        ours = np.median([fastest(lambda: techrep.robustness(adata), 1) for _ in range(3)])
-        row = {"data": name, "cells": f"{adata.n_obs:,}", "techrep, s": ours, "scstability, s": theirs}
-        rows.append(row | {"times faster": theirs / ours})
-    show("100 replicates, as the median of three runs; scstability is timed on fewer", rows)
+    """The two take turns, since the machine's speed drifts. Start-up and compilation are left out on both sides."""
+    rows, command = [], [*PYTHON_PEERS, "scstability"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+
+        def theirs(file: Path, replicates: int) -> float:
+            print(replicates, file, file=process.stdin, flush=True)
+            return for_100(next(line for line in process.stdout if line.startswith("[")), replicates)
+
+        for warm_up in (atlas(3_000), CELLS / "zheng_pool10k" / "counts.h5ad", atlas(20_000)):
+            theirs(warm_up, 1)
+            techrep.robustness(techrep.read_counts(warm_up), replicates=11)
+        for name, timed in PEER_TIMED.items():
+            file = CELLS / name / "counts.h5ad" if (CELLS / name).exists() else atlas(68_000)
+            adata = techrep.read_counts(file)
+            turns = np.array([(fastest(lambda: techrep.robustness(adata), 1), theirs(file, timed)) for _ in range(3)])
+            (ours, other), ratios = np.median(turns, axis=0), turns[:, 1] / turns[:, 0]
+            row = {"data": name, "cells": f"{adata.n_obs:,}", "techrep, s": ours, "scstability, s": other}
+            rows.append(row | {"times faster": other / ours, "least": ratios.min(), "most": ratios.max()})
+    show("100 replicates, as the median of three turns", rows)
 
 
 def bluster(folder: Path) -> None:
