@@ -1,6 +1,7 @@
 """Score the label tables of all resolutions, and sum up."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -69,16 +70,18 @@ def aggregate(
         # Only to refuse a column that is not there.
         named_batches(obs, settings.batch_name, model)
 
-    def fit_check_of(clusters: pd.Series | None) -> dict[str, Any] | None:
+    def fit_check_of(clusters: pd.Series | None) -> Callable[[], dict[str, Any] | None]:
         if model is None or observed is None or clusters is None:
-            return None
-        return check_fit(Simulator(model, observed), clusters.reindex(observed.obs_names), record.get("seed") or 0)
+            return lambda: None
+        # The clusters are put in order now, since two threads must not build one pandas index.
+        in_order = clusters.reindex(observed.obs_names)
+        return partial(check_fit, Simulator(model, observed), in_order, record.get("seed") or 0)
 
     # The scores leave a core idle. Clusters that do not depend on them are checked meanwhile.
     known = original_clusterings(tables[0], labellings) if labellings or len(tables) == 1 else {}
     scored, fit_check = side_by_side(
         lambda: tuple(score_labels(labels, settings, labellings, judge) for labels in tables),
-        lambda: fit_check_of(next(iter(known.values()), None)),
+        fit_check_of(next(iter(known.values()), None)),
         threads,
     )
     resolutions = compare_resolutions(scored, labellings.get(ORIGINAL), judge.populations if judge else None)
@@ -90,7 +93,7 @@ def aggregate(
     summary = {"analysis": "robustness", **summary, **_provenance(best, settings, model)}
     if not known:
         by_cell = best.cell_scores.set_index("cell")
-        fit_check = fit_check_of(by_cell[ORIGINAL if ORIGINAL in by_cell else CONSENSUS])
+        fit_check = fit_check_of(by_cell[ORIGINAL if ORIGINAL in by_cell else CONSENSUS])()
     if fit_check:
         summary["fit_check"] = fit_check
         if fit_check["passed"] is False:
