@@ -174,6 +174,15 @@ def test_unclear_units_are_asked_about():
     assert techrep.fit(adata, units="umi").summary["units"] == "umi"
 
 
+@pytest.mark.parametrize(
+    ("name", "units"),
+    [("cord_blood_cite", "umi"), ("merfish_hypothalamus", "umi"), ("ziegenhain_smartseq2", "reads")],
+)
+def test_the_units_are_found_also_where_only_variable_genes_were_kept(real, name, units):
+    adata = real(name)[:1_000]
+    assert techrep.fit(adata[:, ~adata.var_names.str.contains("ERCC")].copy()).summary["units"] == units
+
+
 def test_too_few_cells(three_types):
     with pytest.raises(techrep.InputError, match="too few cells: 9"):
         techrep.fit(three_types[:9].copy())

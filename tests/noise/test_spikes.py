@@ -80,7 +80,20 @@ def test_a_wild_cell_lies_five_robust_deviations_off_in_most_strong_spike_ins(n_
 def test_the_units_follow_the_dispersion_of_weak_genes(dispersion, units):
     counts, matrix = genes_with(dispersion, np.geomspace(0.1, 8, 150))
     weak = counts[:, (counts.mean(axis=0) >= 0.25) & (counts.mean(axis=0) <= 2.5)]
-    assert checks.guess_units(matrix) == (units, pytest.approx(np.median(weak.var(axis=0, ddof=1) / weak.mean(axis=0))))
+    expected = np.median(weak.var(axis=0, ddof=1) / weak.mean(axis=0))
+    # Where cells have no types, neighbours differ as much as any two cells, but for chance.
+    assert checks.guess_units(matrix) == (units, pytest.approx(expected, rel=1e-6 if units == "umi" else 0.05))
+
+
+@pytest.mark.parametrize(("dispersion", "units"), [(1, "umi"), (8, "reads")])
+def test_cell_types_do_not_pass_for_amplification(dispersion, units):
+    rng, excess = np.random.default_rng(0), dispersion - 1 + 1e-6
+    is_on = np.arange(2_500)[:, None] % 20 == np.arange(400) % 20
+    means = np.where(is_on, 20, 0.2) * rng.lognormal(0, 0.5, (2_500, 1))
+    counts = rng.poisson(rng.gamma(means / excess, excess)).astype(np.int32)
+    counts[0] = 0
+    guess, found = checks.guess_units(csr_array(counts))
+    assert (guess, found) == (units, pytest.approx(dispersion, rel=0.3))
 
 
 def test_without_weak_genes_the_twenty_nearest_to_one_count_give_the_units():

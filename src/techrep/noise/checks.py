@@ -3,8 +3,12 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from techrep.clustering.components import components
+from techrep.clustering.neighbours import nearest_neighbours
+from techrep.clustering.parameters import ClusterSettings
+from techrep.clustering.registry import Task
 from techrep.kernels.dispersion import gene_spread
-from techrep.kernels.sparse import cell_totals
+from techrep.kernels.sparse import cell_totals, select_genes
 from techrep.noise.technical import usable_spikes
 
 # Weakly expressed genes vary little beyond the Poisson in molecules; in reads, amplification multiplies their variance.
@@ -12,6 +16,8 @@ from techrep.noise.technical import usable_spikes
 WEAK_MEANS, MIN_WEAK_GENES = (0.25, 2.5), 20
 # Their variance over their mean is under the first number in UMIs, and over the second in reads.
 UMI_BELOW, READS_ABOVE = 3.0, 5.0
+# At most this many cells are compared with their neighbours, which limits the work.
+COMPARED_CELLS = 2_000
 # Splitting a normal distribution in two explains 0.64 of its variance, and a uniform one 0.75.
 SPLIT_EXPLAINS = 0.8
 # The smaller group has at least this many cells, and this share of them.
@@ -27,7 +33,31 @@ def guess_units(counts: csr_array) -> tuple[str | None, float]:
         seen = np.flatnonzero(means > 0)
         weak = seen[np.argsort(np.abs(np.log(means[seen])), kind="stable")[:MIN_WEAK_GENES]]
     dispersion = float(np.median(spread.dispersion[weak]))
+    if dispersion >= UMI_BELOW:
+        # Cell types add variance too, and to every gene if the user kept only the variable ones.
+        dispersion *= _share_between_like_cells(counts, weak)
     return "umi" if dispersion < UMI_BELOW else "reads" if dispersion > READS_ABOVE else None, dispersion
+
+
+def _share_between_like_cells(counts: csr_array, weak: np.ndarray) -> float:
+    """The weak genes' variance between nearest neighbours, over that between random cells.
+
+    Half of them are measured. They do not help to choose the neighbour, which would then share the cell's noise.
+    """
+    rng = np.random.default_rng(0)
+    genes = rng.permutation(weak)[::2]
+    sample = counts[rng.permutation(np.flatnonzero(np.diff(counts.indptr)))[:COMPARED_CELLS]]
+    others = select_genes(sample, np.delete(np.arange(sample.shape[1]), genes))
+    nearest = nearest_neighbours(components(Task(others, ClusterSettings(), None, rng)), 2, rng)[:, -1]
+    own, depth = sample[:, genes], cell_totals(sample)
+
+    def dispersion_between(partners: np.ndarray) -> float:
+        balance = np.sqrt(depth[partners] / depth)[:, None]
+        steps = own * balance - own[partners] / balance
+        return float(np.median(steps.power(2).sum(axis=0) / np.maximum((own + own[partners]).sum(axis=0), 1)))
+
+    like, random = dispersion_between(nearest), dispersion_between(rng.permutation(nearest))
+    return like / random if like < random else 1.0
 
 
 def spike_groups(spikes: np.ndarray) -> np.ndarray | None:
