@@ -4,7 +4,8 @@ import hashlib
 import json
 import platform
 from collections.abc import Iterable
-from importlib.metadata import version
+from functools import cache
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +13,13 @@ import xxhash
 
 from techrep import __version__
 
+# Each look-up parses a file, and a loaded library keeps its version.
+_version = cache(metadata.version)
+
 
 def versions(libraries: Iterable[str]) -> dict[str, str]:
     """The versions of techrep, Python and the libraries whose numerics shape a result."""
-    return {"techrep": __version__, "python": platform.python_version()} | {name: version(name) for name in libraries}
+    return {"techrep": __version__, "python": platform.python_version()} | {name: _version(name) for name in libraries}
 
 
 def file_checksum(path: Path) -> str:

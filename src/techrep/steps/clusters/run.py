@@ -75,6 +75,7 @@ class Analysis:
         return labels, fingerprint([labels, self.replicates, asdict(self.scoring), annotations])
 
 
+@single_threaded_libraries()
 def plan_analysis(
     data: Dataset,
     sources: NoiseSources,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +36,12 @@ def label_records(origin: dict[str, Any], settings: ClusterSettings, seed: int) 
 def label_tables(results: dict[int, np.ndarray], cells: Sequence[str], records: list[dict[str, Any]]) -> list[Labels]:
     """One table for each resolution. Clusters are named 1, 2, ... by size."""
 
+    @cache
+    def names(n_clusters: int) -> pd.CategoricalDtype:
+        return pd.CategoricalDtype([str(number + 1) for number in range(n_clusters)])
+
     def named(codes: np.ndarray) -> pd.Categorical:
-        return pd.Categorical.from_codes(codes, [str(number) for number in range(1, int(codes.max()) + 2)])
+        return pd.Categorical.from_codes(codes, dtype=names(int(codes.max()) + 1))
 
     index = pd.Index(cells, name="cell")
     return [
