@@ -9,6 +9,7 @@ from anndata import AnnData
 from scipy import sparse
 
 import techrep
+from techrep.clustering.embedding import variable_genes
 from techrep.generate import generate_cells
 from techrep.io.cells import model as model_file
 from techrep.noise.structure import fit_structure
@@ -175,12 +176,14 @@ def test_unclear_units_are_asked_about():
 
 
 @pytest.mark.parametrize(
-    ("name", "units"),
-    [("cord_blood_cite", "umi"), ("merfish_hypothalamus", "umi"), ("ziegenhain_smartseq2", "reads")],
+    ("name", "n_genes", "units"),
+    [("zeisel2015", 500, "umi"), ("mixology_celseq2_3cl", 2_000, "umi"), ("ziegenhain_smartseq2", 2_000, "reads")],
 )
-def test_the_units_are_found_also_where_only_variable_genes_were_kept(real, name, units):
-    adata = real(name)[:1_000]
-    assert techrep.fit(adata[:, ~adata.var_names.str.contains("ERCC")].copy()).summary["units"] == units
+def test_the_units_are_found_also_where_only_variable_genes_were_kept(real, name, n_genes, units):
+    adata = real(name)
+    adata = adata[:, ~adata.var_names.str.contains("ERCC")].copy()
+    kept = variable_genes(sparse.csr_array(adata.X), 1 / adata.X.sum(axis=1).A1, n_genes)
+    assert techrep.fit(adata[:, kept].copy()).summary["units"] == units
 
 
 def test_too_few_cells(three_types):

@@ -77,12 +77,14 @@ def test_a_wild_cell_lies_five_robust_deviations_off_in_most_strong_spike_ins(n_
 
 
 @pytest.mark.parametrize(("dispersion", "units"), [(2.7, "umi"), (3.5, None), (4.7, None), (5.8, "reads")])
-def test_the_units_follow_the_dispersion_of_weak_genes(dispersion, units):
+def test_the_units_follow_the_dispersion_of_weak_genes(dispersion, units, monkeypatch):
     counts, matrix = genes_with(dispersion, np.geomspace(0.1, 8, 150))
     weak = counts[:, (counts.mean(axis=0) >= 0.25) & (counts.mean(axis=0) <= 2.5)]
     expected = np.median(weak.var(axis=0, ddof=1) / weak.mean(axis=0))
     # Where cells have no types, neighbours differ as much as any two cells, but for chance.
     assert checks.guess_units(matrix) == (units, pytest.approx(expected, rel=1e-6 if units == "umi" else 0.05))
+    monkeypatch.setattr(checks, "_share_between_like_cells", lambda *_: 1.0)
+    assert checks.guess_units(matrix) == (units, pytest.approx(expected))
 
 
 @pytest.mark.parametrize(("dispersion", "units"), [(1, "umi"), (8, "reads")])

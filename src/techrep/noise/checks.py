@@ -16,8 +16,8 @@ from techrep.noise.technical import usable_spikes
 WEAK_MEANS, MIN_WEAK_GENES = (0.25, 2.5), 20
 # Their variance over their mean is under the first number in UMIs, and over the second in reads.
 UMI_BELOW, READS_ABOVE = 3.0, 5.0
-# At most this many cells are compared with their neighbours, which limits the work.
-COMPARED_CELLS = 2_000
+# This many cells are enough to tell the units, which limits the work.
+CELLS_FOR_UNITS = 2_000
 # Splitting a normal distribution in two explains 0.64 of its variance, and a uniform one 0.75.
 SPLIT_EXPLAINS = 0.8
 # The smaller group has at least this many cells, and this share of them.
@@ -46,7 +46,7 @@ def _share_between_like_cells(counts: csr_array, weak: np.ndarray) -> float:
     """
     rng = np.random.default_rng(0)
     genes = rng.permutation(weak)[::2]
-    sample = counts[rng.permutation(np.flatnonzero(np.diff(counts.indptr)))[:COMPARED_CELLS]]
+    sample = counts[rng.permutation(np.flatnonzero(np.diff(counts.indptr)))[:CELLS_FOR_UNITS]]
     others = select_genes(sample, np.delete(np.arange(sample.shape[1]), genes))
     nearest = nearest_neighbours(components(Task(others, ClusterSettings(), None, rng)), 2, rng)[:, -1]
     own, depth = sample[:, genes], cell_totals(sample)

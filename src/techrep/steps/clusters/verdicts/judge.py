@@ -20,7 +20,7 @@ from techrep.io.names import TOTAL_COLUMN
 from techrep.kernels.blocks import Matrix, as_matrix
 from techrep.kernels.sparse import cell_totals
 from techrep.noise.amplification import noise_of_reads
-from techrep.noise.checks import guess_units
+from techrep.noise.checks import CELLS_FOR_UNITS, guess_units
 from techrep.noise.model import NoiseModel
 from techrep.runtime.resources import available_threads
 from techrep.runtime.threads import single_threaded_libraries, thread_pool
@@ -29,8 +29,6 @@ from techrep.steps.clusters.inputs.filters import mitochondrial_genes
 from techrep.steps.clusters.verdicts.label_tree import label_tree
 from techrep.steps.clusters.verdicts.survey_tables import BorderTables
 from techrep.steps.clusters.verdicts.tables import Judgement
-
-_CELLS_FOR_UNITS = 2_000
 
 
 @dataclass
@@ -103,7 +101,7 @@ class Judge:
             fitted = pd.DataFrame(model.calibrated.technical_terms(model.batches)[:, :2], model.kept_cells)
             return fitted.reindex(self.observed.obs_names).fillna(fitted.mean()).to_numpy()[cells.rows]
         fano = 1.0
-        if len(sample := np.flatnonzero(cells.depth > 0)[:_CELLS_FOR_UNITS]) > 1:
+        if len(sample := np.flatnonzero(cells.depth > 0)[:CELLS_FOR_UNITS]) > 1:
             counts = cells.of(sample)
             fano = 1.0 if guess_units(counts)[0] == "umi" else noise_of_reads(counts).fano
         return np.broadcast_to([fano, 0.0], (len(cells.rows), 2))
